@@ -1,0 +1,59 @@
+cmake_minimum_required(VERSION 3.25)
+
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+# C is for LLVM's package file, which runs C compiler checks.
+project(tenfuse VERSION 0.1.0 LANGUAGES C CXX)
+
+option(TENFUSE_PYTHON "Build the Python package" OFF)
+option(TENFUSE_DEVELOPER "Build the tests, examples and benchmarks, with warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(cmake/Dependencies.cmake)
+include(cmake/Layers.cmake)
+
+tenfuse_layer(support USES fmt::fmt)
+tenfuse_layer(runtime USES tenfuse_support Threads::Threads)
+tenfuse_layer(ir USES tenfuse_support PRIVATE PkgConfig::isl)
+tenfuse_layer(hlir USES tenfuse_ir)
+tenfuse_layer(codegen USES tenfuse_ir tenfuse_runtime PRIVATE tenfuse_llvm)
+tenfuse_layer(frontend USES tenfuse_hlir tenfuse_codegen)
+
+add_library(tenfuse SHARED)
+add_library(tenfuse::tenfuse ALIAS tenfuse)
+target_link_libraries(tenfuse PRIVATE ${TENFUSE_LAYERS})
+target_compile_features(tenfuse PUBLIC cxx_std_20)
+target_include_directories(tenfuse PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                          $<INSTALL_INTERFACE:include>)
+# Our LLVM stays hidden, so that it can live in one process with PyTorch's and JAX's.
+target_link_options(tenfuse PRIVATE -fuse-ld=lld -B${LLVM_TOOLS_BINARY_DIR}
+                    LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
+                    LINKER:--gc-sections LINKER:--as-needed LINKER:-Bsymbolic-functions
+                    LINKER:-z,defs LINKER:-z,nodelete)
+
+if(TENFUSE_PYTHON)
+  add_subdirectory(python)
+endif()
+if(NOT SKBUILD)
+  include(cmake/Install.cmake)
+endif()
+if(TENFUSE_DEVELOPER)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(examples)
+  add_subdirectory(bench)
+endif()

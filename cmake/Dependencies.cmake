@@ -1,0 +1,11 @@
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(PkgConfig REQUIRED)
+# Shared: isl's static archives are not position-independent.
+pkg_check_modules(isl REQUIRED IMPORTED_TARGET isl)
+
+find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
+llvm_map_components_to_libnames(llvm_libraries orcjit passes x86codegen x86desc x86info)
+add_library(tenfuse_llvm INTERFACE)
+target_include_directories(tenfuse_llvm SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
+target_link_libraries(tenfuse_llvm INTERFACE ${llvm_libraries})

@@ -1,0 +1,21 @@
+function(tenfuse_warnings target)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers
+                         $<$<BOOL:${TENFUSE_DEVELOPER}>:-Werror>)
+endfunction()
+
+# One target for each folder. Its headers are reached through a folder that holds only a link to
+# them, so including a layer that is not listed under USES fails to compile.
+function(tenfuse_layer name)
+  cmake_parse_arguments(ARG "" "" "USES;PRIVATE" ${ARGN})
+  set(headers ${PROJECT_BINARY_DIR}/layers/${name})
+  file(MAKE_DIRECTORY ${headers})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${name} ${headers}/${name} SYMBOLIC)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cc)
+  add_library(tenfuse_${name} OBJECT ${sources})
+  target_include_directories(tenfuse_${name} PUBLIC ${headers} ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(tenfuse_${name} PUBLIC ${ARG_USES} PRIVATE ${ARG_PRIVATE})
+  # The interpreter and constant folding must round each operation as written.
+  target_compile_options(tenfuse_${name} PRIVATE -ffp-contract=off -fno-semantic-interposition)
+  tenfuse_warnings(tenfuse_${name})
+  set(TENFUSE_LAYERS ${TENFUSE_LAYERS} tenfuse_${name} PARENT_SCOPE)
+endfunction()

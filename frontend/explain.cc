@@ -1,0 +1,63 @@
+#include <set>
+
+#include "frontend/pipeline.h"
+#include "ir/print.h"
+#include "support/text.h"
+
+namespace tenfuse {
+namespace {
+
+std::string Operators(const hlir::Graph& graph, const hlir::Kernel& kernel) {
+  std::set<int> operations;
+  for (const hlir::Stage& stage : kernel.stages) {
+    operations.insert(stage.definition->operations.begin(), stage.definition->operations.end());
+  }
+  if (operations.empty()) return "copy";
+  return Join(operations, ", ", [&](int operation) { return graph.operation_names[operation]; });
+}
+
+std::string Traffic(const std::vector<const ir::Buffer*>& buffers) {
+  ir::Index bytes = 0;
+  for (const ir::Buffer* buffer : buffers)
+    bytes = bytes + ir::Product(buffer->shape) * ByteSize(buffer->dtype);
+  if (buffers.empty()) return "nothing";
+  return fmt::format("{} ({} bytes)",
+                     Join(buffers, ", ", [](const ir::Buffer* buffer) { return buffer->name; }),
+                     ToString(bytes));
+}
+
+std::string Schedule(const std::vector<hlir::Variant>& variants, bool verbose) {
+  std::string text;
+  for (const hlir::Variant& variant : variants) {
+    std::string when;
+    if (variants.size() > 1) {
+      when = &variant == &variants.back() ? " otherwise"
+                                          : fmt::format(" if {} >= 0", ToString(variant.margin));
+    }
+    text += fmt::format("  schedule{}: {}\n", when, variant.summary);
+    for (const hlir::Step& step : variant.steps) {
+      if (verbose) text += ToString(ir::Block{step.tasks}, 4);
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string Explain(const Lowered& lowered, bool verbose) {
+  std::string text = verbose ? ToString(lowered.graph) + "\n" : "";
+  for (size_t i = 0; i < lowered.kernels.size(); ++i) {
+    const hlir::Kernel& kernel = lowered.kernels[i];
+    text += fmt::format("kernel {}: {}\n", i, Operators(lowered.graph, kernel));
+    text += fmt::format("  {} stage{} under the outer axes {}\n", kernel.stages.size(),
+                        kernel.stages.size() == 1 ? "" : "s", ToString(kernel.extents));
+    text +=
+        fmt::format("  reads {}\n  writes {}\n", Traffic(kernel.Reads()), Traffic(kernel.Writes()));
+    text += Schedule(lowered.schedules[i], verbose);
+    for (const std::string& refusal : kernel.refusals)
+      text += fmt::format("  not fused with {}\n", refusal);
+  }
+  return text;
+}
+
+}  // namespace tenfuse

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "codegen/jit.h"
+#include "codegen/size_slots.h"
+#include "frontend/pipeline.h"
+
+namespace tenfuse {
+
+// Fills in the signature that `slots` compiles into.
+void DescribeSignature(const hlir::Graph& graph, codegen::SizeSlots& slots,
+                       runtime::Signature& signature);
+
+runtime::Plan MakeLaunchPlan(const Lowered& lowered, const codegen::LoadedCode& code);
+
+}  // namespace tenfuse

@@ -1,0 +1,97 @@
+// The first half of fusion: which maps vanish into their readers. What is left goes to fusion.h.
+#include <unordered_set>
+
+#include "hlir/passes.h"
+
+namespace tenfuse::hlir {
+namespace {
+
+// Costs are those of ir::TotalCost.
+constexpr int kViewCost = 2;
+constexpr int kCheapCost = 6;          // About what keeping a value and loading it again costs.
+constexpr int kMaxRecomputation = 12;  // Over all readers.
+constexpr int kHiddenByMemory = 24;    // What a map can spend per element while it waits for data.
+constexpr int kMaxBodyCost = 256;      // Bounds compile time and the depth of recursion.
+constexpr size_t kMaxListedOperations = 256;
+
+struct Use {
+  const Definition* reader;
+  Expr load;
+};
+
+class Inliner {
+ public:
+  Inliner(Graph& graph, bool duplicate) : graph_(graph), duplicate_(duplicate) {
+    for (const Definition& reader : graph.definitions) {
+      if (reader.IsReduction()) reductions_.insert(reader.buffer);
+      for (const Expr load : reader.Loads()) uses_[load->buffer].push_back({&reader, load});
+    }
+    for (const Output& output : graph.outputs) uses_.erase(output.buffer);
+  }
+
+  void Run() {
+    for (Definition& definition : graph_.definitions) {
+      std::vector<const Definition*> sources;
+      definition.body = ReplaceLoads(definition.body, [&](Expr load) {
+        const auto found = inlined_.find(load->buffer);
+        if (found == inlined_.end()) return Expr();
+        const Definition& source = *sources.emplace_back(found->second);
+        return Guarded(Substitute(source.body, source.Axes(), load.indices()), load.guard());
+      });
+      NoteOperations(definition, sources);
+      if (ShouldInline(definition)) inlined_[definition.buffer] = &definition;
+    }
+    RemoveDeadCode(graph_);
+  }
+
+ private:
+  static void NoteOperations(Definition& definition, std::span<const Definition*> sources) {
+    std::vector<int>& operations = definition.operations;
+    for (const Definition* source : sources) {
+      operations.insert(operations.end(), source->operations.begin(), source->operations.end());
+    }
+    std::ranges::sort(operations);
+    operations.erase(std::unique(operations.begin(), operations.end()), operations.end());
+    operations.resize(std::min(operations.size(), kMaxListedOperations));
+  }
+
+  bool ShouldInline(const Definition& map) {
+    const std::vector<Use>& uses = uses_[map.buffer];
+    if (map.IsReduction() || uses.empty()) return false;
+    const int cost = TotalCost(map.body);
+    const int copies = static_cast<int>(uses.size()) - 1;
+    if (copies > 0 && !duplicate_) return false;
+    if (cost > kMaxBodyCost || (cost > kViewCost && cost * copies > kMaxRecomputation))
+      return false;
+    return std::ranges::all_of(uses, [&](const Use& use) {
+      return use.reader->Work() <= map.Work() || MayRepeat(map, cost, use);
+    });
+  }
+
+  // The reader broadcasts the map, so it would evaluate each element many times.
+  bool MayRepeat(const Definition& map, int cost, const Use& use) const {
+    if (cost <= 1) return true;
+    // What follows a reduction can share its kernel, where it runs once.
+    if (std::ranges::any_of(map.Loads(),
+                            [&](Expr load) { return reductions_.contains(load->buffer); })) {
+      return false;
+    }
+    if (cost <= kCheapCost) return true;
+    if (use.reader->IsReduction()) return false;
+    const bool hoisted = use.reader->rank() == 0 || !use.load.Uses(use.reader->Axes().back());
+    return hoisted || cost <= kHiddenByMemory;
+  }
+
+  Graph& graph_;
+  bool duplicate_;
+  std::unordered_set<const Buffer*> reductions_;
+  std::unordered_map<const Buffer*, std::vector<Use>> uses_;
+  std::unordered_map<const Buffer*, const Definition*> inlined_;
+};
+
+}  // namespace
+
+void InlineSingleUses(Graph& graph) { Inliner(graph, false).Run(); }
+void InlineCheapMaps(Graph& graph) { Inliner(graph, true).Run(); }
+
+}  // namespace tenfuse::hlir

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "hlir/kernel.h"
+#include "ir/stmt.h"
+
+// Kernels to loop nests, before any target's schedule. Each stage is computed at the innermost
+// outer loop, and stages that can share their inner loops do.
+namespace tenfuse::hlir {
+
+// No axis may be spanned.
+ir::Block Lower(const Kernel& kernel);
+
+struct ChunkedLoops {
+  ir::Block chunks;   // Accumulates into `partials`. Its outermost loop is over the chunks.
+  ir::Block combine;  // Finishes the reductions, and runs the stages that follow them.
+  std::vector<const Buffer*> partials;
+};
+// `narrow` limits the nest of spanned loops to the chunk's share of it.
+ChunkedLoops LowerInChunks(const Kernel& kernel, Index chunk,
+                           const std::function<ir::Block(const ir::Block&)>& narrow);
+
+}  // namespace tenfuse::hlir

@@ -1,0 +1,248 @@
+#include "hlir/operator.h"
+
+#include <array>
+
+#include "ir/prover.h"
+#include "support/check.h"
+
+namespace tenfuse::hlir {
+namespace {
+
+const Registry& Operators() {
+  static const Registry registry = [] {
+    Registry all;
+    AddSourceOperators(all);
+    AddPointwiseOperators(all);
+    AddReductionOperators(all);
+    AddLayoutOperators(all);
+    AddIndexingOperators(all);
+    AddComputeOperators(all);
+    return all;
+  }();
+  return registry;
+}
+
+Index Distance(Index a, Index b) { return Max(a - b, b - a); }
+
+}  // namespace
+
+Values Apply(Graph& graph, const Operation& operation, std::span<const Value> values) {
+  const auto strategy = Operators().find(operation.name);
+  if (strategy == Operators().end()) Fail("there is no operator '{}'", operation.name);
+  graph.operation_names.push_back(operation.name);
+  return strategy->second(OpContext(graph, operation, values));
+}
+
+DType DefaultDType(const Argument& number) {
+  if (std::holds_alternative<bool>(number)) return Bool();
+  if (std::holds_alternative<uint64_t>(number)) return DType::kUInt64;
+  return std::holds_alternative<double>(number) ? DType::kFloat64 : DType::kInt64;
+}
+
+OpContext::OpContext(Graph& graph, const Operation& operation, std::span<const Value> values)
+    : graph_(graph), operation_(operation), values_(values) {
+  for (const Argument& operand : operation.operands) {
+    if (const auto* id = std::get_if<ValueId>(&operand)) traced_ |= values[id->number].traced;
+  }
+}
+
+Value OpContext::Operand(size_t i, Domain domain) const {
+  const Argument& operand = operation_.operands[i];
+  const auto* id = std::get_if<ValueId>(&operand);
+  const DType dtype = id ? values_[id->number].dtype : DefaultDType(operand);
+  RequireDomain(dtype, domain);
+  return id ? values_[id->number] : Value{.dtype = dtype, .uniform = Number(operand, dtype)};
+}
+
+Values OpContext::OperandsAlike(Domain domain, size_t first) const {
+  const auto operands = std::span(operation_.operands).subspan(first);
+  std::optional<DType> shared;
+  DType fallback = Bool();
+  for (const Argument& operand : operands) {
+    if (const auto* id = std::get_if<ValueId>(&operand)) {
+      const DType dtype = values_[id->number].dtype;
+      Require(shared.value_or(dtype) == dtype,
+              "operands must have one dtype, got {} and {}; use cast", shared.value_or(dtype),
+              dtype);
+      shared = dtype;
+    } else {
+      fallback = std::max(fallback, DefaultDType(operand));
+    }
+  }
+  const DType dtype = shared.value_or(fallback);
+  RequireDomain(dtype, domain);
+  Values values;
+  for (const Argument& operand : operands) {
+    const auto* id = std::get_if<ValueId>(&operand);
+    values.push_back(id ? values_[id->number]
+                        : Value{.dtype = dtype, .uniform = Number(operand, dtype)});
+  }
+  return values;
+}
+
+Expr OpContext::Number(const Argument& number, DType dtype) const {
+  const auto limit = [&](long double end) { return ir::ToReal(dtype, ir::FromReal(dtype, end)); };
+  const auto* size = std::get_if<Index>(&number);
+  if (size && !size->IsConstant()) {
+    if (!IsFloat(dtype) && dtype != DType::kInt64) {
+      const std::string_view text = "the size {} is outside the range of {}";
+      RequireAtMost(dtype == Bool() ? 0 : static_cast<int64_t>(limit(-1e30L)), *size, text, *size,
+                    dtype);
+      RequireAtMost(*size, static_cast<int64_t>(limit(1e18L)), text, *size, dtype);
+    }
+    return Cast(Expr(size->node()), dtype);
+  }
+  long double value = size ? static_cast<long double>(size->constant()) : 0;
+  if (const auto* truth = std::get_if<bool>(&number)) value = *truth;
+  if (const auto* large = std::get_if<uint64_t>(&number)) value = static_cast<long double>(*large);
+  if (const auto* real = std::get_if<double>(&number)) {
+    Require(IsFloat(dtype), "the real number {} cannot stand for {}; use cast", *real, dtype);
+    value = *real;
+  }
+  Require(IsFloat(dtype) || limit(value) == value, "the number {} is outside the range of {}",
+          ToString(number), dtype);
+  return ir::Constant(context(), dtype, value);
+}
+
+const Argument& OpContext::Attribute(std::string_view attribute) const {
+  const auto found = operation_.attributes.find(attribute);
+  Ensure(found != operation_.attributes.end(), "the builder sets each attribute");
+  return found->second;
+}
+
+size_t OpContext::Axis(Index axis, size_t rank) const {
+  const auto count = static_cast<int64_t>(rank);
+  Require(axis.IsConstant() && axis.constant() >= -count && axis.constant() < count,
+          "axis {} is outside [{}, {})", axis, -count, count);
+  return static_cast<size_t>(axis.constant() + (axis.constant() < 0 ? count : 0));
+}
+
+std::vector<size_t> OpContext::Axes(std::string_view attribute, size_t rank) const {
+  std::vector<size_t> axes;
+  for (const Index given : Get<Indices>(attribute)) {
+    const size_t axis = Axis(given, rank);
+    Require(std::ranges::count(axes, axis) == 0, "axis {} is listed twice in {}", axis,
+            Get<Indices>(attribute));
+    axes.push_back(axis);
+  }
+  return axes;
+}
+
+void OpContext::RequireDomain(DType dtype, Domain domain) const {
+  const std::array<std::pair<bool, std::string_view>, 6> rules = {{
+      {true, ""},
+      {dtype != Bool(), "an integer or float"},
+      {IsFloat(dtype), "a float"},
+      {IsInteger(dtype), "an integer"},
+      {!IsFloat(dtype), "an integer or bool"},
+      {dtype == Bool(), "the bool"},
+  }};
+  const auto& [holds, wanted] = rules[static_cast<size_t>(domain)];
+  Require(holds, "needs {} dtype, got {}", wanted, dtype);
+}
+
+void OpContext::RequireSizes(const Indices& shape) const {
+  Require(shape.size() <= kMaxRank, "rank {} is above the limit of {}", shape.size(), kMaxRank);
+  long double elements = 1;
+  for (const Index size : shape) {
+    RequireAtMost(0, size, "sizes cannot be negative, got {}", shape);
+    if (size.IsConstant())
+      elements *= static_cast<long double>(std::max<int64_t>(size.constant(), 1));
+  }
+  Require(elements <= kMaxSize, "shape {} is above the limit of 2^48 elements", shape);
+}
+
+Expr OpContext::Checked(Expr result, Expr ok, const std::string& text, Expr shown,
+                        Index bound) const {
+  const int message = context().AddMessage(name() + ": " + text);
+  return Check(result, ok, message, shown ? shown : Expr(context(), 0), Expr(context(), bound));
+}
+
+Value OpContext::Compute(const Indices& shape,
+                         const std::function<Expr(const Indices&)>& element) const {
+  return Reduce(Op::kAdd, shape, {}, element);
+}
+
+Value OpContext::Reduce(Op combine, const Indices& shape, const Indices& extents,
+                        const std::function<Expr(const Indices&)>& element) const {
+  Indices all = shape;
+  all.insert(all.end(), extents.begin(), extents.end());
+  if (traced_) {
+    Require(all.empty(),
+            "inside a compute body it takes single elements, such as x[i, j], "
+            "but got a tensor of shape {}",
+            all);
+    return Traced(element({}));
+  }
+  RequireSizes(shape);
+  Indices indices = AxesOf(context(), all);
+  for (Index& index : indices) {
+    if (index.extent() == 1) index = 0;
+  }
+  return Define(combine, shape, extents, element(indices));
+}
+
+Value OpContext::Define(Op combine, const Indices& shape, const Indices& extents, Expr body) const {
+  const Buffer* buffer = graph_.NewTensor(body.dtype(), shape);
+  const int operation = static_cast<int>(graph_.operation_names.size()) - 1;
+  graph_.definitions.push_back({buffer, body, extents, combine, {operation}});
+  const bool uniform =
+      extents.empty() && (body.Is(Op::kConst) || (IsAlgebra(body.op()) && body->uses.empty()));
+  return {body.dtype(), shape, buffer, uniform ? body : Expr()};
+}
+
+std::string OpContext::Part(Message& message, Index size) {
+  message.values.push_back(size);
+  return {kBlank};
+}
+
+std::string OpContext::Part(Message& message, const Indices& sizes) {
+  return "[" + Join(sizes, ", ", [&](Index size) { return Part(message, size); }) + "]";
+}
+
+std::string OpContext::Interpolate(std::string_view format,
+                                   std::span<const std::string> parts) const {
+  std::string text = name() + ": ";
+  for (const std::string& part : parts) {
+    const size_t at = format.find("{}");
+    text.append(format.substr(0, at)).append(part);
+    format.remove_prefix(at + 2);
+  }
+  return text.append(format);
+}
+
+void OpContext::Refuse(const Message& message) const {
+  std::vector<std::string> values;
+  values.reserve(message.values.size());
+  for (const Index value : message.values) values.push_back(ToString(value));
+  throw Error(FillBlanks(message.text, values));
+}
+
+void OpContext::RequireNonNegative(Index margin, Message message) const {
+  if (ir::ProvesNonNegative(margin)) return;
+  if (ir::ProvesAtMost(margin, -1)) Refuse(message);
+  graph_.requirements.push_back({margin, std::move(message)});
+}
+
+Indices BroadcastShapes(const OpContext& op, const Indices& a, const Indices& b) {
+  Indices shape(std::max(a.size(), b.size()));
+  for (size_t i = 1; i <= shape.size(); ++i) {
+    const Index x = i <= a.size() ? a[a.size() - i] : 1;
+    const Index y = i <= b.size() ? b[b.size() - i] : 1;
+    const Index mismatch = Min(Distance(x, y), Min(BroadcastStep(x), BroadcastStep(y)));
+    op.RequireAtMost(mismatch, 0, "shapes {} and {} do not broadcast", a, b);
+    shape[shape.size() - i] = BroadcastSize(x, y);
+  }
+  return shape;
+}
+
+Indices BroadcastIndices(const Indices& operand, const Indices& result, const Indices& indices) {
+  Indices into;
+  for (size_t i = result.size() - operand.size(); i < result.size(); ++i) {
+    const Index size = operand[into.size()];
+    into.push_back(size == result[i] ? indices[i] : indices[i] * BroadcastStep(size));
+  }
+  return into;
+}
+
+}  // namespace tenfuse::hlir

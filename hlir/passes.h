@@ -1,0 +1,31 @@
+#pragma once
+
+#include "hlir/graph.h"
+
+// Graph passes. Exact algebra needs no pass: the constructors in ir/expr.h apply it.
+namespace tenfuse::hlir {
+
+void RemoveDeadCode(Graph& graph);
+void ShareCommonSubexpressions(Graph& graph);
+// Evaluates small tensors that depend on constants alone.
+void FoldConstants(Graph& graph);
+
+// Writes a map's body into its only reader.
+void InlineSingleUses(Graph& graph);
+// The same for maps that are cheaper to recompute than to keep.
+void InlineCheapMaps(Graph& graph);
+// Turns a reduction over a few terms into a map.
+void UnrollShortReductions(Graph& graph);
+// Runs before anything is duplicated, so that a recomputed value equals itself.
+void FormMultiplyAdds(Graph& graph);
+
+// Drops axes of size 1, and splits axes where a reshape would otherwise divide or merge indices.
+void RefineAxes(Graph& graph);
+
+// Gives each output a definition of its own, so that it shares memory with nothing.
+void SeparateOutputs(Graph& graph);
+
+// All of the above, in order.
+void Optimize(Graph& graph, bool inline_maps);
+
+}  // namespace tenfuse::hlir

@@ -1,0 +1,91 @@
+#include "hlir/program.h"
+
+#include "hlir/operator.h"
+
+namespace tenfuse::hlir {
+namespace {
+
+Argument Import(ir::Context& context, Argument argument) {
+  if (auto* size = std::get_if<Index>(&argument)) *size = ir::Import(context, *size);
+  if (auto* sizes = std::get_if<Indices>(&argument)) {
+    for (Index& size : *sizes) size = ir::Import(context, size);
+  }
+  return argument;
+}
+
+std::vector<bool> NeededOperations(const ProgramData& program) {
+  size_t end = 0;
+  for (const Operation& operation : program.operations) end += operation.result_count;
+  std::vector<bool> needed_values(end);
+  for (const ValueId output : program.outputs) needed_values[output.number] = true;
+  std::vector<bool> needed(program.operations.size());
+  for (size_t i = needed.size(); i-- > 0;) {
+    const Operation& operation = program.operations[i];
+    needed[i] = operation.name == "create_input";
+    for (size_t k = 0; k < operation.result_count; ++k) {
+      if (needed_values[--end]) needed[i] = true;
+    }
+    for (const Argument& operand : operation.operands) {
+      const auto* id = std::get_if<ValueId>(&operand);
+      if (id && needed[i]) needed_values[id->number] = true;
+    }
+  }
+  return needed;
+}
+
+}  // namespace
+
+Graph Decompose(const ProgramData& program) {
+  Graph graph;
+  std::vector<Value> values;
+  const std::vector<bool> needed = NeededOperations(program);
+  for (size_t i = 0; i < needed.size(); ++i) {
+    Operation operation = program.operations[i];
+    if (!needed[i]) {
+      values.resize(values.size() + operation.result_count);
+      continue;
+    }
+    for (Argument& operand : operation.operands) operand = Import(*graph.context, operand);
+    for (auto& [name, value] : operation.attributes) value = Import(*graph.context, value);
+    for (Value& result : Apply(graph, operation, values)) values.push_back(std::move(result));
+  }
+  for (const ValueId id : program.outputs) {
+    graph.outputs.push_back({values[id.number].buffer, values[id.number].shape});
+  }
+  return graph;
+}
+
+std::string ToString(const Argument& argument) {
+  struct Printer {
+    std::string operator()(ValueId id) const { return fmt::format("%{}", id.number); }
+    std::string operator()(bool value) const { return value ? "true" : "false"; }
+    std::string operator()(Index value) const { return ir::ToString(value); }
+    std::string operator()(uint64_t value) const { return std::to_string(value); }
+    std::string operator()(double value) const { return fmt::format("{}", value); }
+    std::string operator()(const std::string& value) const { return "'" + value + "'"; }
+    std::string operator()(DType value) const { return std::string(Name(value)); }
+    std::string operator()(const Indices& value) const { return ir::ToString(value); }
+    std::string operator()(const std::shared_ptr<const void>&) const { return "..."; }
+  };
+  return std::visit(Printer(), argument);
+}
+
+std::string ToString(const ProgramData& program) {
+  std::string text = fmt::format("program {}:\n", program.name);
+  size_t next = 0;
+  for (const Operation& operation : program.operations) {
+    std::vector<std::string> results(operation.result_count);
+    for (std::string& result : results) result = ToString(ValueId{next++});
+    std::vector<std::string> arguments;
+    arguments.reserve(operation.operands.size() + operation.attributes.size());
+    for (const Argument& operand : operation.operands) arguments.push_back(ToString(operand));
+    for (const auto& [name, value] : operation.attributes) {
+      arguments.push_back(name + "=" + ToString(value));
+    }
+    text += fmt::format("  {} = {}({})\n", Join(results), operation.name, Join(arguments));
+  }
+  return text + "  return " + Join(program.outputs, ", ", [](ValueId id) { return ToString(id); }) +
+         "\n";
+}
+
+}  // namespace tenfuse::hlir

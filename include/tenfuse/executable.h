@@ -1,0 +1,63 @@
+#pragma once
+
+#include <tenfuse/program.h>
+
+namespace tenfuse {
+
+// "cpu" (this processor), "cpu:avx512", "cpu:avx2" or "cpu:sse4.2".
+class Target {
+ public:
+  // NOLINTBEGIN(google-explicit-constructor)
+  Target(std::string name) : name_(std::move(name)) {}
+  Target(const char* name) : name_(name) {}
+  // NOLINTEND(google-explicit-constructor)
+  const std::string& name() const { return name_; }
+
+ private:
+  std::string name_;
+};
+
+inline Target DefaultHostTarget() { return "cpu"; }
+
+struct CompileOptions {
+  Target target = DefaultHostTarget();
+  // 0 means the processors that the process may use, by its affinity and cgroup quota.
+  int threads = 0;
+  // If false, each map and reduction is a kernel of its own: a baseline to measure against.
+  bool fuse = true;
+};
+
+struct Compiled;
+
+// A compiled program, for every size of its symbols. Any number of threads may run it at once.
+class Executable {
+ public:
+  explicit Executable(std::shared_ptr<const Compiled> compiled) : compiled_(std::move(compiled)) {}
+
+  // Inputs come in the order of their creation. A call never compiles.
+  std::vector<Tensor> Run(const std::vector<Tensor>& inputs) const;
+  // Writes into the caller's tensors, which may be strided, or share memory with inputs.
+  void Run(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs) const;
+  std::vector<Tensor> RunByName(const std::map<std::string, Tensor>& inputs) const;
+
+  const Program& program() const;
+  int threads() const;
+  int KernelCount() const;
+  // The memory that a run on these inputs takes beyond its inputs and outputs.
+  int64_t TemporaryBytes(const std::vector<Tensor>& inputs) const;
+  // Each kernel's operators, schedule and traffic, and why its neighbours are not part of it.
+  // With `verbose`, also its stages and loop nests.
+  std::string Explain(bool verbose = false) const;
+  // The generated LLVM IR.
+  std::string Source() const;
+
+ private:
+  std::shared_ptr<const Compiled> compiled_;
+};
+
+Executable Compile(const Program& program, const CompileOptions& options = {});
+inline Executable Compile(const Program& program, const Target& target) {
+  return Compile(program, CompileOptions{.target = target});
+}
+
+}  // namespace tenfuse

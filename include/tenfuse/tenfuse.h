@@ -1,0 +1,5 @@
+#pragma once
+
+#include <tenfuse/error.h>        // IWYU pragma: export
+#include <tenfuse/executable.h>   // IWYU pragma: export
+#include <tenfuse/net_builder.h>  // IWYU pragma: export

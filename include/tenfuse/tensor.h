@@ -1,0 +1,66 @@
+#pragma once
+
+#include <tenfuse/dtype.h>
+
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+namespace tenfuse {
+
+// A handle to an array in host memory. Copies share the elements.
+class Tensor {
+ public:
+  using Dims = std::vector<int64_t>;
+
+  Tensor() = default;
+
+  // Row-major and uninitialised. The memory is freed with the last copy of the handle.
+  static Tensor Empty(DType dtype, Dims shape);
+
+  // The caller's memory, which must outlive the view. A view of const data cannot be an output.
+  // Strides are in bytes, and may be negative or zero; none means row-major.
+  static Tensor View(DType dtype, void* data, Dims shape, Dims strides = {});
+  static Tensor View(DType dtype, const void* data, Dims shape, Dims strides = {});
+  template <typename T>
+  static Tensor View(T* data, Dims shape, Dims strides = {}) {
+    return View(DTypeOf<T>(), data, std::move(shape), std::move(strides));
+  }
+
+  DType dtype() const { return dtype_; }
+  const Dims& shape() const { return shape_; }
+  int64_t size() const { return size_; }
+  int64_t bytes() const { return size_ * ByteSize(dtype_); }
+  bool IsContiguous() const { return strides_.empty(); }
+  bool IsWritable() const { return writable_; }
+
+  void* data() const { return data_; }
+  // Throws unless T is the dtype.
+  template <typename T>
+  T* data() const {
+    RequireDType(DTypeOf<T>());
+    return static_cast<T*>(data_);
+  }
+
+  // A row-major copy that owns its memory.
+  Tensor Clone() const;
+  // The source has this dtype and shape, and other memory.
+  void CopyFrom(const Tensor& source) const;
+  // Whether the spans of memory that hold their elements intersect.
+  bool Overlaps(const Tensor& other) const;
+
+ private:
+  void RequireDType(DType wanted) const;
+  Dims Strides() const;
+
+  DType dtype_ = DType::kFloat32;
+  bool writable_ = true;
+  Dims shape_;
+  Dims strides_;  // Empty if row-major.
+  int64_t size_ = 0;
+  void* data_ = nullptr;
+  std::shared_ptr<void> owner_;
+};
+
+}  // namespace tenfuse

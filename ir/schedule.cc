@@ -1,0 +1,255 @@
+#include "ir/schedule.h"
+
+#include <map>
+#include <set>
+
+#include "ir/polyhedral.h"
+#include "ir/print.h"
+#include "ir/prover.h"
+#include "support/check.h"
+
+namespace tenfuse::ir {
+namespace {
+
+// The most terms that one narrow accumulator takes, which bounds its rounding error.
+constexpr int64_t kTermsPerBlock = 128;
+
+Context& ContextOf(const Stmt& loop) { return *loop.var.node()->context; }
+
+Carries Combine(Carries a, Carries b) {
+  return a == Carries::kUnknown || b == Carries::kUnknown ? Carries::kUnknown : std::max(a, b);
+}
+
+const Stmt& OnlyInnerLoop(const Stmt& loop) {
+  if (PerfectNest(loop).size() < 2) Fail("fuse: the loop must hold one loop and nothing else");
+  if (loop.body[0].extent().Uses(loop.var)) Fail("fuse: the inner extent varies");
+  return loop.body[0];
+}
+
+// The accumulations whose target stays the same throughout the loop.
+std::vector<Stmt> FixedAccumulations(const Stmt& loop) {
+  std::vector<Stmt> found;
+  std::set<const Buffer*> declared;
+  Indices vars = {loop.var};
+  ForEach(loop.body, [&](const Stmt& stmt) {
+    if (stmt.IsLoop()) vars.push_back(stmt.var);
+    if (stmt.Is(Stmt::Kind::kDeclare)) declared.insert(stmt.buffer);
+    if (!stmt.Is(Stmt::Kind::kAccumulate) || declared.contains(stmt.target->buffer)) return;
+    const bool moves = std::ranges::any_of(vars, [&](Index var) { return stmt.target.Uses(var); });
+    if (!moves && std::ranges::find(found, stmt.target, &Stmt::target) == found.end()) {
+      found.push_back(stmt);
+    }
+  });
+  return found;
+}
+
+// Stand-ins for a loop's fixed accumulators, `width` of each.
+class PartialAccumulators {
+ public:
+  PartialAccumulators(const Stmt& loop, int width)
+      : context_(ContextOf(loop)), width_(width), originals_(FixedAccumulations(loop)) {
+    for (const Stmt& original : originals_) {
+      parts_.push_back(context_.NewBuffer(original.target->buffer->name + "_part",
+                                          original.value.dtype(), {width}, true));
+    }
+  }
+
+  bool NeedBlocks(Index extent) const {
+    return !ProvesAtMost(extent, kTermsPerBlock * width_) &&
+           std::ranges::any_of(originals_, [](const Stmt& stmt) {
+             return stmt.combine == Op::kAdd && IsFloat(stmt.value.dtype());
+           });
+  }
+
+  Block Redirect(const Block& body, Index lane) const {
+    if (parts_.empty()) return body;
+    Rewriter rewrite;
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      rewrite.Replace(originals_[i].target, FlatLoad(parts_[i], lane));
+    }
+    return Rewrite(body, rewrite);
+  }
+
+  // `loops` between the start of the stand-ins and their addition to the real targets.
+  Block Around(Block loops) const {
+    const Index lane = width_ == 1 ? 0 : context_.NewVar(width_);
+    const auto for_each_lane = [&](const Stmt& stmt) {
+      return width_ == 1 ? stmt : VectorFor(lane, width_, {stmt});
+    };
+    Block block;
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      const Op combine = originals_[i].combine;
+      const Expr part = FlatLoad(parts_[i], lane);
+      const Expr identity = FromBits(context_, part.dtype(), IdentityOf(combine, part.dtype()));
+      block.push_back(Declare(parts_[i]));
+      block.push_back(for_each_lane(Store(part, identity)));
+      loops.push_back(for_each_lane(Accumulate(combine, originals_[i].target, part)));
+    }
+    Append(block, std::move(loops));
+    return block;
+  }
+
+ private:
+  Context& context_;
+  int width_;
+  std::vector<Stmt> originals_;
+  std::vector<const Buffer*> parts_;
+};
+
+// Gives each lane its own copy of the locals declared in the body, lanes side by side.
+Block GiveLanesTheirOwnLocals(Block body, Index lane, int lanes) {
+  std::map<const Buffer*, const Buffer*> widened;
+  const auto widen = [&](const auto& self, Block& block) -> void {
+    for (Stmt& stmt : block) {
+      self(self, stmt.body);
+      if (!stmt.Is(Stmt::Kind::kDeclare)) continue;
+      const Buffer& old = *stmt.buffer;
+      const Buffer*& wide = widened[&old];
+      if (!wide)
+        wide = old.context->NewBuffer(old.name, old.dtype, {Product(old.shape), lanes}, true);
+      stmt.buffer = wide;
+    }
+  };
+  widen(widen, body);
+  if (widened.empty()) return body;
+  Rewriter rewrite([&](Expr e, Rewriter& self) {
+    if (!e.Is(Op::kLoad) || !widened.contains(e->buffer)) return Expr();
+    return FlatLoad(widened[e->buffer], self(Flatten(e).offset()) * lanes + lane, self(e.guard()));
+  });
+  return Rewrite(body, rewrite);
+}
+
+void RequireIndependence(const Stmt& loop, Mapping mapping, std::string_view primitive) {
+  if (loop.carries == Carries::kNothing) return;
+  if (loop.carries == Carries::kAccumulation && mapping == Mapping::kVector) return;
+  if (const auto broken = BrokenByMapping(loop, mapping)) Fail("{}: {}", primitive, *broken);
+}
+
+}  // namespace
+
+Stmt Restrict(const Stmt& loop, Index begin, Index count) {
+  const Index var = ContextOf(loop).NewVar(count);
+  return For(var, loop.carries, Substitute(loop.body, loop.var, begin + var));
+}
+
+Stmt Split(const Stmt& loop, Index factor) {
+  const Index tile = ContextOf(loop).NewVar(CeilDiv(loop.extent(), factor));
+  const bool even = loop.extent() % factor == 0;
+  const Index count = even ? factor : Min(factor, loop.extent() - tile * factor);
+  return For(tile, loop.carries, {Restrict(loop, tile * factor, count)});
+}
+
+Stmt Fuse(const Stmt& loop) {
+  const Stmt& inner = OnlyInnerLoop(loop);
+  const Index fused = ContextOf(loop).NewVar(loop.extent() * inner.extent());
+  Rewriter rewrite;
+  rewrite.Replace(loop.var, fused / inner.extent());
+  rewrite.Replace(inner.var, fused % inner.extent());
+  return For(fused, Combine(loop.carries, inner.carries), Rewrite(inner.body, rewrite));
+}
+
+std::optional<Stmt> Coalesce(const Stmt& loop) {
+  const Stmt& inner = OnlyInnerLoop(loop);
+  const Index fused = ContextOf(loop).NewVar(loop.extent() * inner.extent());
+  Rewriter rewrite;
+  rewrite.Replace(loop.var, 0);
+  rewrite.Replace(inner.var, fused);
+  Block body = Rewrite(inner.body, rewrite);
+  if (Substitute(body, fused, loop.var * inner.extent() + inner.var) != inner.body) return {};
+  return For(fused, Combine(loop.carries, inner.carries), std::move(body));
+}
+
+Stmt Reorder(const Stmt& loop, std::span<const Index> order) {
+  const std::vector<const Stmt*> loops = PerfectNest(loop);
+  if (!std::ranges::is_permutation(loops, order, {}, &Stmt::var)) {
+    Fail("reorder: the order must list each loop of the perfect nest once");
+  }
+  if (std::ranges::count(loops, Carries::kUnknown, &Stmt::carries) > 0) {
+    if (const auto broken = BrokenByReordering(loop, order)) Fail("reorder: {}", *broken);
+  }
+  Block body = loops.back()->body;
+  for (size_t i = order.size(); i-- > 0;) {
+    for (const Index inner : order.subspan(i + 1)) {
+      if (order[i].extent().Uses(inner)) {
+        Fail("reorder: the extent {} would be outside its variable", ToString(order[i].extent()));
+      }
+    }
+    const Stmt* original = *std::ranges::find(loops, order[i], &Stmt::var);
+    // Unknown dependences may now be carried by another loop of the nest.
+    const bool known = std::ranges::count(loops, Carries::kUnknown, &Stmt::carries) == 0;
+    body = {For(order[i], known ? original->carries : Carries::kUnknown, std::move(body))};
+  }
+  return std::move(body[0]);
+}
+
+Block Unroll(const Stmt& loop) {
+  if (!loop.extent().IsConstant()) {
+    Fail("unroll: the extent must be constant, got {}", ToString(loop.extent()));
+  }
+  Block block;
+  for (int64_t i = 0; i < loop.extent().constant(); ++i) {
+    Append(block, Substitute(loop.body, loop.var, i));
+  }
+  return block;
+}
+
+Stmt Parallelize(Stmt loop) {
+  RequireIndependence(loop, Mapping::kParallel, "parallel");
+  loop.mapping = Mapping::kParallel;
+  return loop;
+}
+
+Block CacheAccumulators(const Stmt& loop) {
+  if (loop.carries != Carries::kAccumulation) return {loop};
+  const PartialAccumulators parts(loop, 1);
+  if (!parts.NeedBlocks(loop.extent())) {
+    return parts.Around({For(loop.var, loop.carries, parts.Redirect(loop.body, 0))});
+  }
+  Stmt blocks = Split(loop, kTermsPerBlock);
+  blocks.body = CacheAccumulators(blocks.body[0]);
+  return {blocks};
+}
+
+bool HasUniformControl(const Block& body, Index var) {
+  bool uniform = true;
+  ForEach(body, [&](const Stmt& stmt) {
+    if (stmt.IsLoop() && (stmt.extent().Uses(var) || stmt.mapping != Mapping::kSerial)) {
+      uniform = false;
+    }
+    if (stmt.Is(Stmt::Kind::kIf) && stmt.value.Uses(var)) uniform = false;
+  });
+  return uniform;
+}
+
+Block Vectorize(const Stmt& loop, int lanes, int interleave) {
+  RequireIndependence(loop, Mapping::kVector, "vectorize");
+  if (!HasUniformControl(loop.body, loop.var)) Fail("vectorize: control flow differs by lane");
+  Context& context = ContextOf(loop);
+  const Index extent = loop.extent();
+  while (interleave > 1 && extent.range().max < int64_t{lanes} * interleave) interleave /= 2;
+  const int wide = lanes * interleave;
+  const PartialAccumulators parts(loop, wide);
+  if (parts.NeedBlocks(extent)) {
+    Stmt blocks = Split(loop, kTermsPerBlock * wide);
+    blocks.body = Vectorize(blocks.body[0], lanes, interleave);
+    return {blocks};
+  }
+
+  Block loops;
+  const auto add_vectors = [&](Index begin, Index count, int width, bool whole) {
+    const Index trips = whole ? count / width : CeilDiv(count, width);
+    if (trips.range().max <= 0) return;
+    const Index trip = trips == 1 ? 0 : context.NewVar(trips);
+    const Index lane = context.NewVar(whole ? width : Min(width, count - trip * width));
+    Block body = Substitute(loop.body, loop.var, begin + trip * width + lane);
+    body = GiveLanesTheirOwnLocals(parts.Redirect(body, lane), lane, width);
+    const Stmt vector = VectorFor(lane, width, std::move(body));
+    loops.push_back(trips == 1 ? vector : For(trip, loop.carries, {vector}));
+  };
+  add_vectors(0, extent, wide, true);
+  const Index rest = extent % wide;
+  add_vectors(extent - rest, rest, lanes, rest % lanes == 0 || extent % lanes == 0);
+  return parts.Around(std::move(loops));
+}
+
+}  // namespace tenfuse::ir

@@ -1,0 +1,24 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+# The build folder holds an importable package, with links to its Python sources.
+set(package ${CMAKE_CURRENT_BINARY_DIR}/tenfuse)
+file(MAKE_DIRECTORY ${package})
+file(GLOB python_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} tenfuse/*.py tenfuse/py.typed)
+foreach(source ${python_sources})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${CMAKE_CURRENT_BINARY_DIR}/${source} SYMBOLIC)
+endforeach()
+
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN tenfuse
+                    arrays.cc builder.cc casters.cc module.cc variable.cc)
+target_link_libraries(_core PRIVATE tenfuse Python::NumPy)
+set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN)
+tenfuse_warnings(_core)
+nanobind_add_stub(stubs MODULE _core OUTPUT ${package}/_core.pyi PYTHON_PATH ${package} DEPENDS _core)
+
+if(SKBUILD)
+  install(TARGETS _core tenfuse LIBRARY DESTINATION tenfuse)
+  install(FILES ${package}/_core.pyi DESTINATION tenfuse)
+endif()

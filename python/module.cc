@@ -1,0 +1,136 @@
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "arrays.h"
+#include "casters.h"
+
+namespace tenfuse::python {
+namespace {
+
+using namespace nb::literals;
+
+// The arguments of one call, as tensors in the program's order.
+class Call {
+ public:
+  Call(const Program& program, const nb::args& args, const nb::kwargs& kwargs) {
+    inputs_.reserve(args.size());
+    for (const nb::handle array : args) {
+      inputs_.push_back(views_.View(array, [&] {
+        const std::vector<std::string> names = program.InputNames();
+        return inputs_.size() < names.size() ? "input '" + names[inputs_.size()] + "'"
+                                             : "an extra input";
+      }));
+    }
+    if (args.size() > 0) library_ = LibraryOf(args[0]);
+    if (kwargs.size() == 0) return;
+    std::map<std::string, Tensor> named;
+    for (const auto [key, array] : kwargs) {
+      const auto name = nb::cast<std::string>(key);
+      named[name] = views_.View(array, [&] { return "input '" + name + "'"; });
+    }
+    inputs_ = program.OrderInputs(std::move(inputs_), named);
+    if (args.size() == 0) library_ = LibraryOf(kwargs[program.InputNames()[0].c_str()]);
+  }
+
+  const std::vector<Tensor>& inputs() const { return inputs_; }
+
+  template <typename Function>
+  nb::list Results(const Function& run) const {
+    std::vector<Tensor> outputs;
+    {
+      const nb::gil_scoped_release unlocked;
+      outputs = run(inputs_);
+    }
+    nb::list results;
+    for (Tensor& output : outputs) results.append(ToPython(std::move(output), library_));
+    return results;
+  }
+
+  nb::list RunInto(const Executable& executable, nb::handle out) {
+    if (!nb::isinstance<nb::list>(out) && !nb::isinstance<nb::tuple>(out)) {
+      throw Error(std::string("out must be a list of arrays, got ") + nb::inst_name(out).c_str());
+    }
+    nb::list buffers;
+    std::vector<Tensor> outputs;
+    for (const nb::handle buffer : out) {
+      outputs.push_back(
+          views_.View(buffer, [&] { return "out[" + std::to_string(outputs.size()) + "]"; }));
+      buffers.append(buffer);
+    }
+    const nb::gil_scoped_release unlocked;
+    executable.Run(inputs_, outputs);
+    return buffers;
+  }
+
+ private:
+  ArrayViews views_;
+  std::vector<Tensor> inputs_;
+  Library library_ = Library::kNumpy;
+};
+
+nb::list Run(const Executable& executable, const nb::args& args, nb::handle out,
+             const nb::kwargs& kwargs) {
+  Call call(executable.program(), args, kwargs);
+  if (!out.is_none()) return call.RunInto(executable, out);
+  return call.Results([&](const std::vector<Tensor>& inputs) { return executable.Run(inputs); });
+}
+
+void BindProgram(nb::module_& module) {
+  using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+  nb::class_<Program>(module, "Program", "A finished graph. It never changes.")
+      .def_prop_ro("name", &Program::name)
+      .def_prop_ro("input_names", &Program::InputNames)
+      .def("__str__", &Program::ToString);
+
+  nb::class_<Executable>(module, "Executable", "A compiled program, for every size of its symbols.")
+      .def("__call__", Run, "inputs"_a, "out"_a = nb::none(), "named"_a,
+           nb::sig("def __call__(self, *inputs: object, out: collections.abc.Sequence[object] | "
+                   "None = None, "
+                   "**named: object) -> list[typing.Any]"),
+           "Takes inputs in order or by name. With `out`, writes into those arrays.")
+      .def(
+          "temporary_bytes",
+          [](const Executable& executable, const nb::args& args, const nb::kwargs& kwargs) {
+            return executable.TemporaryBytes(Call(executable.program(), args, kwargs).inputs());
+          },
+          "The memory that a call on these inputs takes beyond its inputs and outputs.")
+      .def("explain", &Executable::Explain, "verbose"_a = false, Unlocked(),
+           "Each kernel's operators, schedule and traffic. With `verbose`, also its loop nests.")
+      .def("source", &Executable::Source, Unlocked(), "The generated LLVM IR.")
+      .def_prop_ro("kernel_count", &Executable::KernelCount)
+      .def_prop_ro("threads", &Executable::threads);
+
+  module.def(
+      "compile",
+      [](const Program& program, const std::string& target, std::optional<int> threads, bool fuse) {
+        return Compile(program, {.target = target, .threads = threads.value_or(0), .fuse = fuse});
+      },
+      "program"_a, "target"_a = "cpu", "threads"_a = nb::none(), nb::kw_only(), "fuse"_a = true,
+      Unlocked(), "Compiles once, for every size of the program's symbols.");
+  module.def(
+      "interpret",
+      [](const Program& program, const nb::args& args, const nb::kwargs& kwargs) {
+        return Call(program, args, kwargs).Results([&](const auto& inputs) {
+          return Interpret(program, inputs);
+        });
+      },
+      nb::sig("def interpret(program: Program, /, *inputs: object, **named: object) -> "
+              "list[typing.Any]"),
+      "Runs the program with no compiler, slowly: the reference for compiled results.");
+}
+
+}  // namespace
+}  // namespace tenfuse::python
+
+NB_MODULE(_core, module) {  // NOLINT
+  namespace python = tenfuse::python;
+  nanobind::set_leak_warnings(false);  // A traceback that holds a variable at exit is no leak.
+  python::ImportNumpy();
+  const nanobind::exception<tenfuse::Error> error(module, "Error");
+  const nanobind::exception<tenfuse::InternalError> fault(module, "InternalError",
+                                                          PyExc_RuntimeError);
+  python::BindVariable(module);
+  python::BindProgram(module);
+  python::BindBuilder(module);
+}

@@ -1,0 +1,53 @@
+#include "runtime/cpu_count.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <fstream>
+
+namespace tenfuse::runtime {
+namespace {
+
+// Version 2 has "quota period" in one file, and version 1 has two files. No limit is "max" or -1.
+std::optional<int> QuotaOf(const std::string& folder) {
+  int64_t quota = 0;
+  int64_t period = 0;
+  std::ifstream(folder + "/cpu.max") >> quota >> period;
+  std::ifstream(folder + "/cpu.cfs_quota_us") >> quota;
+  std::ifstream(folder + "/cpu.cfs_period_us") >> period;
+  if (quota <= 0 || period <= 0) return {};
+  return static_cast<int>((quota + period - 1) / period);
+}
+
+}  // namespace
+
+std::optional<int> CgroupCpuLimit(const std::string& root) {
+  std::optional<int> limit;
+  std::ifstream groups(root + "/proc/self/cgroup");
+  // Each line is "id:controllers:path". Version 2 lists no controllers.
+  for (std::string id, controllers, path; std::getline(groups, id, ':') &&
+                                          std::getline(groups, controllers, ':') &&
+                                          std::getline(groups, path);) {
+    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos)
+      continue;
+    const std::string mount = root + "/sys/fs/cgroup/" + controllers;
+    for (std::filesystem::path group = path;; group = group.parent_path()) {
+      if (const auto quota = QuotaOf(mount + group.string()))
+        limit = std::min(limit.value_or(*quota), *quota);
+      if (!group.has_relative_path()) break;
+    }
+  }
+  return limit;
+}
+
+int DefaultThreadCount() {
+  std::array<cpu_set_t, 8> allowed{};  // Room for 8192 processors.
+  sched_getaffinity(0, sizeof allowed, allowed.data());
+  const int count = std::max(CPU_COUNT_S(sizeof allowed, allowed.data()), 1);
+  return std::min(count, CgroupCpuLimit("").value_or(count));
+}
+
+}  // namespace tenfuse::runtime

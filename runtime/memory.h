@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+namespace tenfuse::runtime {
+
+inline constexpr int64_t kAlignment = 64;
+
+struct Release {
+  int64_t capacity = 0;
+  void operator()(char* data) const;
+};
+using Allocation = std::unique_ptr<char, Release>;
+
+// Released blocks are kept for reuse, up to a limit: fresh pages cost more than most kernels.
+Allocation Allocate(int64_t bytes);
+
+}  // namespace tenfuse::runtime

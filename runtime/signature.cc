@@ -1,0 +1,95 @@
+#include "runtime/signature.h"
+
+#include "support/arithmetic.h"
+#include "support/text.h"
+
+namespace tenfuse::runtime {
+namespace {
+
+int64_t Evaluate(SizeInstruction::Kind kind, int64_t a, int64_t b) {
+  using enum SizeInstruction::Kind;
+  switch (kind) {
+    case kAdd: return CheckedAdd(a, b);
+    case kMultiply: return CheckedMultiply(a, b);
+    case kQuotient: return FloorQuotient(a, b);
+    case kRemainder: return FloorRemainder(a, b);
+    case kMin: return std::min(a, b);
+    case kMax: return std::max(a, b);
+    case kNotOne: return a != 1;
+    default: return a == 1 ? b : a;
+  }
+}
+
+std::string Declared(const Signature::Input& input) {
+  return "[" + Join(input.shape, ", ", [](const auto& dimension) { return dimension.text; }) + "]";
+}
+
+[[noreturn]] void RefuseSize(const Signature& signature, const Signature::Input& input,
+                             const Signature::Dimension& dimension, const Tensor& tensor,
+                             int64_t wanted) {
+  std::string because;
+  if (dimension.text != std::to_string(wanted))
+    because = fmt::format(", where {} is {}", dimension.text, wanted);
+  for (const Signature::Input& other : signature.inputs) {
+    for (const Signature::Dimension& source : other.shape) {
+      if (source.binds && source.slot == dimension.slot)
+        because += fmt::format(" from input '{}'", other.name);
+    }
+  }
+  Fail("input '{}' must have shape {}{}, got {}", input.name, Declared(input), because,
+       ListText(tensor.shape()));
+}
+
+}  // namespace
+
+Sizes Signature::Bind(std::span<const Tensor> tensors) const {
+  if (tensors.size() != inputs.size()) {
+    Fail("the program takes {} inputs ({}), got {}", inputs.size(),
+         Join(inputs, ", ", [](const Input& input) { return input.name; }), tensors.size());
+  }
+  Sizes sizes = initial_sizes;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Input& input = inputs[i];
+    const Tensor& tensor = tensors[i];
+    if (tensor.dtype() != input.dtype) {
+      Fail("input '{}' must have dtype {}, got {}", input.name, Name(input.dtype),
+           Name(tensor.dtype()));
+    }
+    if (tensor.shape().size() != input.shape.size()) {
+      Fail("input '{}' must have rank {} and shape {}, got rank {} and shape {}", input.name,
+           input.shape.size(), Declared(input), tensor.shape().size(), ListText(tensor.shape()));
+    }
+    if (!tensor.data() && (tensor.size() > 0 || input.shape.empty()))
+      Fail("input '{}' has no data", input.name);
+    for (size_t axis = 0; axis < input.shape.size(); ++axis) {
+      if (input.shape[axis].binds) sizes[input.shape[axis].slot] = tensor.shape()[axis];
+    }
+  }
+  for (const auto& [kind, result, a, b] : instructions)
+    sizes[result] = Evaluate(kind, sizes[a], sizes[b]);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    for (size_t axis = 0; axis < inputs[i].shape.size(); ++axis) {
+      const Dimension& dimension = inputs[i].shape[axis];
+      const int64_t wanted = sizes[dimension.slot];
+      if (tensors[i].shape()[axis] != wanted)
+        RefuseSize(*this, inputs[i], dimension, tensors[i], wanted);
+    }
+  }
+  for (const Requirement& requirement : requirements) {
+    if (sizes[requirement.margin] >= 0) continue;
+    std::vector<std::string> values;
+    values.reserve(requirement.blanks.size());
+    for (const Slot slot : requirement.blanks) values.push_back(std::to_string(sizes[slot]));
+    throw Error(FillBlanks(requirement.message, values));
+  }
+  return sizes;
+}
+
+Tensor::Dims Signature::OutputShape(size_t output, const Sizes& sizes) const {
+  Tensor::Dims shape;
+  shape.reserve(outputs[output].shape.size());
+  for (const Slot slot : outputs[output].shape) shape.push_back(sizes[slot]);
+  return shape;
+}
+
+}  // namespace tenfuse::runtime

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <tenfuse/tensor.h>
+
+#include <span>
+#include <string>
+#include <vector>
+
+namespace tenfuse::runtime {
+
+// The number of a value in the array of sizes that each launch computes.
+using Slot = int;
+using Sizes = std::vector<int64_t>;
+
+struct SizeInstruction {
+  enum class Kind : uint8_t {
+    kAdd,
+    kMultiply,
+    kQuotient,
+    kRemainder,
+    kMin,
+    kMax,
+    kNotOne,
+    kBroadcast
+  };
+  Kind kind;
+  Slot result;
+  Slot a;
+  Slot b;
+};
+
+// What a program takes and gives, and how all its sizes follow from the inputs'. Plain data.
+struct Signature {
+  struct Dimension {
+    Slot slot;
+    std::string text;  // As the user declared it.
+    bool binds;        // The first mention of a symbol, which gives it its value.
+  };
+  struct Input {
+    std::string name;
+    DType dtype;
+    std::vector<Dimension> shape;
+  };
+  struct Output {
+    DType dtype;
+    std::vector<Slot> shape;
+  };
+  struct Requirement {
+    Slot margin;  // Must not be negative.
+    std::string message;
+    std::vector<Slot> blanks;
+  };
+
+  std::vector<Input> inputs;
+  std::vector<Output> outputs;
+  std::vector<Requirement> requirements;
+  Sizes initial_sizes;
+  std::vector<SizeInstruction> instructions;
+
+  // Checks the inputs and the requirements, and returns the value of every slot.
+  Sizes Bind(std::span<const Tensor> tensors) const;
+  Tensor::Dims OutputShape(size_t output, const Sizes& sizes) const;
+};
+
+}  // namespace tenfuse::runtime

@@ -1,0 +1,136 @@
+// Kernels often take a few microseconds. So each thread starts on the same share at every call,
+// which its cache still holds, and the caller never waits for a worker to wake: it takes that
+// worker's share itself.
+#include "runtime/thread_pool.h"
+
+#include <immintrin.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <system_error>
+#include <thread>
+
+namespace tenfuse::runtime {
+namespace {
+
+// Long enough to bridge the calls of a loop, short enough to leave the cores to other pools.
+constexpr std::chrono::microseconds kSpinTime(200);
+constexpr int64_t kPiecesPerShare = 8;
+constexpr size_t kCacheLine = 64;
+
+template <typename Done>
+bool SpinUntil(const Done& done) {
+  std::chrono::steady_clock::time_point deadline;
+  for (int spins = 1; !done(); ++spins) {
+    _mm_pause();
+    if (spins % 256 != 0) continue;
+    const auto now = std::chrono::steady_clock::now();
+    if (spins == 256) deadline = now + kSpinTime;
+    if (now > deadline) return false;
+  }
+  return true;
+}
+
+class Pool {
+ public:
+  // Never destroyed, so exit waits for no worker. A forked child, which has none, starts afresh.
+  static Pool& Instance() {
+    static Pool* pool = [] {
+      pthread_atfork(nullptr, nullptr, [] { new (&Instance()) Pool; });
+      return new Pool;
+    }();
+    return *pool;
+  }
+
+  bool TryRun(int64_t count, int threads, RangeFunction function, const void* closure) {
+    if (busy_.exchange(true, std::memory_order_acquire)) return false;
+    threads = StartWorkers(threads);
+    job_ = {function, closure, std::max<int64_t>(count / (threads * kPiecesPerShare), 1), threads};
+    for (int i = 0; i < threads; ++i) {
+      shares_[i].next.store(count * i / threads, std::memory_order_relaxed);
+      shares_[i].end = count * (i + 1) / threads;
+    }
+    entry_.fetch_add(kOpen);
+    generation_.fetch_add(1);
+    generation_.notify_all();
+    Work(0);
+    entry_.fetch_sub(kOpen);
+    while (!SpinUntil([&] { return entry_.load(std::memory_order_acquire) == 0; })) {
+      std::this_thread::yield();
+    }
+    busy_.store(false, std::memory_order_release);
+    return true;
+  }
+
+ private:
+  static constexpr uint32_t kOpen = 1;
+  static constexpr uint32_t kWorker = 2;
+
+  struct Job {
+    RangeFunction function = nullptr;
+    const void* closure = nullptr;
+    int64_t piece = 1;
+    int threads = 0;
+  };
+
+  struct alignas(kCacheLine) Share {
+    std::atomic<int64_t> next = 0;
+    int64_t end = 0;
+  };
+
+  int StartWorkers(int threads) {
+    try {
+      for (; started_ < threads; ++started_) {
+        std::thread([this, id = started_, seen = generation_.load()] { Serve(id, seen); }).detach();
+      }
+    } catch (const std::system_error&) {
+      return started_;  // The system allows no more threads. Results do not depend on their number.
+    }
+    return threads;
+  }
+
+  [[noreturn]] void Serve(int id, uint32_t seen) {
+    for (bool wanted = true;;) {
+      if (!wanted || !SpinUntil([&] { return generation_.load() != seen; })) generation_.wait(seen);
+      seen = generation_.load();
+      if ((entry_.fetch_add(kWorker) & kOpen) != 0) {
+        wanted = id < job_.threads;
+        if (wanted) Work(id);
+      }
+      entry_.fetch_sub(kWorker);
+    }
+  }
+
+  void Work(int id) {
+    const Job job = job_;
+    for (int turn = 0; turn < job.threads; ++turn) {
+      Share& share = shares_[(id + turn) % job.threads];
+      while (share.next.load(std::memory_order_relaxed) < share.end) {
+        const int64_t begin = share.next.fetch_add(job.piece, std::memory_order_relaxed);
+        if (begin < share.end)
+          job.function(job.closure, id, begin, std::min(begin + job.piece, share.end));
+      }
+    }
+  }
+
+  std::atomic<bool> busy_ = false;
+  int started_ = 1;
+  alignas(kCacheLine) std::atomic<uint32_t> generation_ = 0;
+  // kOpen while workers may join the job, plus kWorker for each that is looking at it.
+  alignas(kCacheLine) std::atomic<uint32_t> entry_ = 0;
+  Job job_;
+  std::array<Share, kMaxThreads> shares_;
+};
+
+}  // namespace
+
+void ParallelFor(int64_t count, int threads, RangeFunction function, const void* closure) {
+  threads = static_cast<int>(std::min<int64_t>({threads, count, kMaxThreads}));
+  if (threads > 1 && Pool::Instance().TryRun(count, threads, function, closure)) return;
+  if (count > 0) function(closure, 0, 0, count);
+}
+
+}  // namespace tenfuse::runtime

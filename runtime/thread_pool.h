@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+
+namespace tenfuse::runtime {
+
+inline constexpr int kMaxThreads = 1024;
+
+using RangeFunction = void (*)(const void* closure, int thread, int64_t begin, int64_t end);
+void ParallelFor(int64_t count, int threads, RangeFunction function, const void* closure);
+
+// Calls body(thread, begin, end) on ranges that cover [0, count), with thread < threads. The caller
+// is thread 0, and works alone if the pool is busy. The body must not throw.
+template <typename Body>
+void ParallelFor(int64_t count, int threads, const Body& body) {
+  const RangeFunction call = [](const void* closure, int thread, int64_t begin, int64_t end) {
+    (*static_cast<const Body*>(closure))(thread, begin, end);
+  };
+  ParallelFor(count, threads, call, &body);
+}
+
+}  // namespace tenfuse::runtime
