@@ -1,0 +1,11 @@
+cmake_minimum_required(VERSION 3.25)
+project(tenfuse_examples LANGUAGES CXX)
+
+if(PROJECT_IS_TOP_LEVEL)
+  find_package(tenfuse REQUIRED)
+endif()
+
+foreach(example softmax transformer)
+  add_executable(${example} ${example}.cc)
+  target_link_libraries(${example} PRIVATE tenfuse::tenfuse)
+endforeach()

@@ -1,0 +1,107 @@
+import engines
+import numpy as np
+import pytest
+from helpers import assert_matches, build, check, random, targets
+from workloads import WORKLOADS
+
+import tenfuse
+
+FUSION = [name for name, workload in WORKLOADS.items() if workload.suite == "fusion"]
+
+
+@pytest.mark.parametrize("size", ["small", "large"])
+@pytest.mark.parametrize("symbolic", [False, True])
+@pytest.mark.parametrize("name", FUSION)
+def test_benchmark_graphs(name, symbolic, size):
+    workload = WORKLOADS[name]
+    arrays = engines.make_arrays(workload, size, seed=1)
+    program, inputs = engines.tenfuse_program(workload, arrays, symbolic)
+    expected = [engines.comparable(out) for out in engines.reference(workload, arrays)()]
+    for target in targets():
+        executable = tenfuse.compile(program, target, threads=2)
+        assert executable.kernel_count in ((1, 2) if name == "unscale_and_clip" else (1,))
+        if size == "large":
+            assert executable.temporary_bytes(*inputs) < sum(a.nbytes for a in inputs) / 32
+        for actual, wanted in zip(executable(*inputs), expected, strict=True):
+            assert_matches(actual, wanted.astype(actual.dtype))
+
+
+@pytest.mark.parametrize("name", ["isinf", "isnan", "isfinite", "tril"])
+def test_one_kernel_for_every_batch_size(name):
+    b = tenfuse.NetBuilder()
+    executable = tenfuse.compile(b.build([getattr(b, name)(b.create_input("float32", [None, 32]))]))
+    assert executable.kernel_count == 1
+    for batch in (0, 1, 7, 33, 5000):
+        x = np.resize(np.float32([1, np.inf, np.nan, -np.inf, 0]), (batch, 32))
+        assert_matches(executable(x)[0], getattr(np, name)(x), exact=True)
+        assert executable.temporary_bytes(x) == 0
+
+
+def test_softmax_takes_each_exponential_once():
+    executable = tenfuse.compile(build(lambda b, x: b.softmax(x), random((64, 1024))))
+    loops = executable.explain(verbose=True).partition("kernel 0")[2]
+    assert loops.count("exp(") == 1
+
+
+def test_explain_gives_operators_traffic_and_refusals():
+    x = random((300, 500))
+    program = build(lambda b, x: b.exp(x) / b.reduce_max(x), x, mode="symbolic")
+    text = tenfuse.compile(program).explain()
+    assert "kernel 0: reduce_max\n" in text
+    assert "kernel 1: exp, divide\n" in text
+    assert "(4*n300*n500 bytes)" in text
+    assert "threads could not share the work" in text.partition("not fused with")[2]
+
+
+def test_every_level_prints_the_same_each_time():
+    def texts():
+        x = random((5, 70))
+        program = build(lambda b, x: [b.softmax(x * x), b.reduce_sum(x, [0])], x, mode="symbolic")
+        executable = tenfuse.compile(program)
+        return str(program), executable.explain(verbose=True), executable.source()
+
+    first = texts()
+    assert "define" in first[2]
+    assert texts() == first
+
+
+def test_graph_passes_remove_repeated_constant_and_dead_work():
+    def graph(b, x):
+        b.tanh(x)
+        weights = b.log(b.constant(np.arange(1, 41, dtype="f")))
+        return b.sin(x) * weights + b.sin(x)
+
+    x = random((3, 40))
+    check(graph, x, expect=np.sin(x) * (np.log(np.arange(1, 41, dtype="f")) + 1), kernels=1)
+    graph_text = tenfuse.compile(build(graph, x)).explain(verbose=True).partition("kernel 0")[0]
+    assert [graph_text.count(f"{name}(") for name in ("sin", "log", "tanh")] == [1, 0, 0]
+
+
+def test_without_fusion_each_operator_is_a_kernel():
+    x = random((50, 60))
+    program = build(lambda b, x: b.relu(b.exp(x) - 1), x)
+    executable = tenfuse.compile(program, fuse=False)
+    assert executable.kernel_count == 3
+    assert_matches(executable(x)[0], tenfuse.interpret(program, x)[0])
+
+
+def test_temporaries_share_the_arena():
+    def graph(b, x):
+        for _ in range(12):
+            x = b.tanh(x)
+        return x
+
+    x = random((100, 100))
+    assert tenfuse.compile(build(graph, x), fuse=False).temporary_bytes(x) == 2 * x.nbytes
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_chain_of_thousands_of_operators(shared):
+    def graph(b, x):
+        for i in range(1500):
+            x = (x ^ (x >> 3) if shared else x * 3) + i
+        return x
+
+    x = random(50, "int32")
+    program = build(graph, x)
+    assert_matches(tenfuse.compile(program)(x)[0], graph(None, x))
