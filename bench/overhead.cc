@@ -49,7 +49,13 @@ void CompileBlocks(benchmark::State& state) {
 // NOLINTBEGIN
 BENCHMARK(Call)->ArgNames({"symbolic", "out"})->ArgsProduct({{0, 1}, {0, 1}});
 BENCHMARK(CompileMap)->Unit(benchmark::kMillisecond)->UseRealTime();
-BENCHMARK(CompileBlocks)->Arg(1)->Arg(14)->Arg(143)->Arg(1429)->Unit(benchmark::kMillisecond)->UseRealTime();
+BENCHMARK(CompileBlocks)
+    ->Arg(1)
+    ->Arg(14)
+    ->Arg(143)
+    ->Arg(1429)
+    ->Unit(benchmark::kMillisecond)
+    ->UseRealTime();
 // NOLINTEND
 
 }  // namespace

@@ -27,7 +27,7 @@ Function PrepareFunction(const ir::Stmt& tasks, const CpuTarget& target) {
     return expanded ? expanded : e;
   });
   Function function{.tasks = tasks};
-  function.tasks.body = Rewrite(FlattenAccesses(tasks.body), expand);
+  function.tasks.body = Rewrite(Prune(FlattenAccesses(tasks.body)), expand);
 
   std::vector<Expr> expressions = Expressions(function.tasks.body);
   std::unordered_set<const ir::Buffer*> seen;

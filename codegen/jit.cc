@@ -4,8 +4,11 @@
 #include <llvm-c/Analysis.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/LLJIT.h>
+#include <llvm-c/Support.h>
 #include <llvm-c/Target.h>
 #include <llvm-c/Transforms/PassBuilder.h>
+
+#include <array>
 
 #include "codegen/llvm_function.h"
 #include "runtime/thread_pool.h"
@@ -42,6 +45,12 @@ void InitializeLlvm() {
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();
     LLVMInitializeX86AsmPrinter();
+    // Our order interleaves independent chains. LLVM's schedulers would string them out again to
+    // save registers, which costs a third of the speed of math functions. The options are global,
+    // but this copy of LLVM is ours alone.
+    const std::array options = {"tenfuse", "-pre-RA-sched=source", "-enable-misched=false",
+                                "-enable-post-misched=false"};
+    LLVMParseCommandLineOptions(options.size(), options.data(), nullptr);
     return true;
   }();
 }

@@ -12,8 +12,55 @@ constexpr llvm::Align kUnaligned;
 
 }  // namespace
 
-VectorMemory::VectorMemory(Builder& builder, DType dtype, const Lanes& lanes)
-    : builder_(builder), dtype_(dtype), lanes_(lanes) {}
+VectorMemory::VectorMemory(Builder& builder, const CpuTarget& target, DType dtype,
+                           const Lanes& lanes)
+    : builder_(builder), target_(target), dtype_(dtype), lanes_(lanes) {}
+
+bool VectorMemory::HasMasks(bool contiguous) const {
+  if (target_.vector_bytes == 64) return contiguous || ByteSize(dtype_) >= 4;
+  return target_.vector_bytes == 32 && contiguous && ByteSize(dtype_) >= 4;
+}
+
+Value* VectorMemory::Spill(Value* vector) const {
+  llvm::BasicBlock& entry = builder_.GetInsertBlock()->getParent()->getEntryBlock();
+  llvm::AllocaInst* slot = Builder(&entry, entry.begin()).CreateAlloca(vector->getType());
+  slot->setAlignment(llvm::Align(32));
+  builder_.CreateAlignedStore(vector, slot, slot->getAlign());
+  return slot;
+}
+
+// LLVM would write a branch for each lane, which multiplies compile time. This is one small loop
+// over the set bits of the mask, between memory and a vector on the stack.
+Value* VectorMemory::MoveLanes(Value* value, Value* addresses, Value* mask) const {
+  llvm::Function* function = builder_.GetInsertBlock()->getParent();
+  llvm::Type* type = Stored(lanes_.width);
+  Value* staged = Spill(value ? value : llvm::Constant::getNullValue(type));
+  Value* table = LanesOf(addresses) > 1 ? Spill(addresses) : nullptr;
+  Value* all_bits = builder_.CreateBitCast(mask, builder_.getIntNTy(lanes_.width));
+  auto* before = builder_.GetInsertBlock();
+  auto* loop = llvm::BasicBlock::Create(builder_.getContext(), "lane", function);
+  auto* done = llvm::BasicBlock::Create(builder_.getContext(), "moved", function);
+  builder_.CreateCondBr(builder_.CreateIsNull(all_bits), done, loop);
+
+  builder_.SetInsertPoint(loop);
+  llvm::PHINode* bits = builder_.CreatePHI(all_bits->getType(), 2);
+  Value* lane = builder_.CreateZExtOrTrunc(
+      builder_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, bits, builder_.getTrue()),
+      builder_.getInt64Ty());
+  llvm::Type* pointer = builder_.getPtrTy();
+  Value* far = table ? builder_.CreateLoad(pointer, builder_.CreateGEP(pointer, table, lane))
+                     : Address(addresses, lane);
+  Value* near = Address(staged, lane);
+  builder_.CreateAlignedStore(builder_.CreateAlignedLoad(Stored(1), value ? near : far, kUnaligned),
+                              value ? far : near, kUnaligned);
+  Value* rest = builder_.CreateAnd(
+      bits, builder_.CreateSub(bits, llvm::ConstantInt::get(bits->getType(), 1)));
+  bits->addIncoming(all_bits, before);
+  bits->addIncoming(rest, loop);
+  builder_.CreateCondBr(builder_.CreateIsNull(rest), done, loop);
+  builder_.SetInsertPoint(done);
+  return value ? nullptr : builder_.CreateAlignedLoad(type, staged, kUnaligned);
+}
 
 llvm::Type* VectorMemory::Stored(unsigned lanes) const {
   return TypeOf(builder_, dtype_ == Bool() ? DType::kUInt8 : dtype_, lanes);
@@ -33,9 +80,14 @@ Value* VectorMemory::Address(Value* base, Value* offset) const {
 
 Value* VectorMemory::Load(Value* address, Value* mask) const {
   llvm::Type* type = Stored(lanes_.width);
-  if (!mask) return FromStored(builder_.CreateAlignedLoad(type, address, kUnaligned));
-  return FromStored(builder_.CreateMaskedLoad(type, address, kUnaligned, mask,
-                                              llvm::Constant::getNullValue(type)));
+  const auto whole = [&] { return builder_.CreateAlignedLoad(type, address, kUnaligned); };
+  if (!mask) return FromStored(whole());
+  if (HasMasks(true) || llvm::isa<llvm::Constant>(mask)) {
+    return FromStored(builder_.CreateMaskedLoad(type, address, kUnaligned, mask,
+                                                llvm::Constant::getNullValue(type)));
+  }
+  return FromStored(EmitChoice(builder_, builder_.CreateAndReduce(mask), whole,
+                               [&] { return MoveLanes(nullptr, address, mask); }));
 }
 
 Value* VectorMemory::LoadReversed(Value* address, Value* mask) const {
@@ -45,21 +97,52 @@ Value* VectorMemory::LoadReversed(Value* address, Value* mask) const {
 }
 
 Value* VectorMemory::Gather(Value* addresses, Value* mask) const {
+  if (mask && !HasMasks(false)) return FromStored(MoveLanes(nullptr, addresses, mask));
   llvm::Type* type = Stored(lanes_.width);
   return FromStored(builder_.CreateMaskedGather(type, addresses, kUnaligned, mask,
                                                 llvm::Constant::getNullValue(type)));
 }
 
-void VectorMemory::Store(Value* value, Value* address, Value* mask) const {
-  if (mask) {
-    builder_.CreateMaskedStore(ToStored(value), address, kUnaligned, mask);
-  } else {
-    builder_.CreateAlignedStore(ToStored(value), address, kUnaligned);
+void VectorMemory::Store(Value* value, Value* address) const {
+  builder_.CreateAlignedStore(ToStored(value), address, kUnaligned);
+}
+
+// Before AVX-512 a masked store is slow where it exists. One piece for each bit of the count is
+// not.
+void VectorMemory::StoreActive(Value* value, Value* address) const {
+  if (!lanes_.mask) return Store(value, address);
+  if (target_.vector_bytes == 64) {
+    builder_.CreateMaskedStore(ToStored(value), address, kUnaligned, lanes_.mask);
+    return;
+  }
+  Value* staged = Spill(ToStored(value));
+  for (int64_t size = lanes_.width; size > 0; size /= 2) {
+    const auto copy = [&] {
+      Value* first = builder_.CreateAnd(lanes_.active, -2 * size);
+      Value* piece = builder_.CreateAlignedLoad(Stored(size), Address(staged, first), kUnaligned);
+      builder_.CreateAlignedStore(piece, Address(address, first), kUnaligned);
+      return nullptr;
+    };
+    EmitChoice(builder_, builder_.CreateIsNotNull(builder_.CreateAnd(lanes_.active, size)), copy,
+               [] { return nullptr; });
   }
 }
 
+Value* VectorMemory::LoadStrided(Value* address, Value* stride) const {
+  Value* result = llvm::PoisonValue::get(Stored(lanes_.width));
+  for (unsigned lane = 0; lane < lanes_.width; ++lane) {
+    Value* element = builder_.CreateAlignedLoad(Stored(1), Row(address, stride, lane), kUnaligned);
+    result = builder_.CreateInsertElement(result, element, lane);
+  }
+  return FromStored(result);
+}
+
 void VectorMemory::Scatter(Value* value, Value* addresses, Value* mask) const {
-  builder_.CreateMaskedScatter(ToStored(value), addresses, kUnaligned, mask);
+  if (mask && !HasMasks(false)) {
+    MoveLanes(ToStored(value), addresses, mask);
+  } else {
+    builder_.CreateMaskedScatter(ToStored(value), addresses, kUnaligned, mask);
+  }
 }
 
 std::vector<Value*> VectorMemory::LoadInterleaved(Value* address, int stride, int count) const {

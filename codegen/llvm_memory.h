@@ -20,14 +20,17 @@ class VectorMemory {
   // Four vectors, for four consecutive elements of each lane.
   using Quad = std::array<llvm::Value*, 4>;
 
-  VectorMemory(Builder& builder, DType dtype, const Lanes& lanes);
+  VectorMemory(Builder& builder, const CpuTarget& target, DType dtype, const Lanes& lanes);
 
   llvm::Value* Address(llvm::Value* base, llvm::Value* offset) const;
 
   llvm::Value* Load(llvm::Value* address, llvm::Value* mask) const;
   llvm::Value* LoadReversed(llvm::Value* address, llvm::Value* mask) const;
   llvm::Value* Gather(llvm::Value* addresses, llvm::Value* mask) const;
-  void Store(llvm::Value* value, llvm::Value* address, llvm::Value* mask) const;
+  llvm::Value* LoadStrided(llvm::Value* address, llvm::Value* stride) const;
+  // Every lane, idle or not.
+  void Store(llvm::Value* value, llvm::Value* address) const;
+  void StoreActive(llvm::Value* value, llvm::Value* address) const;
   void Scatter(llvm::Value* value, llvm::Value* addresses, llvm::Value* mask) const;
 
   // The first `count` elements of each lane, from one contiguous load. All lanes must be active.
@@ -38,6 +41,10 @@ class VectorMemory {
   void StoreTransposed(Quad values, llvm::Value* address, llvm::Value* stride) const;
 
  private:
+  bool HasMasks(bool contiguous) const;
+  llvm::Value* Spill(llvm::Value* vector) const;
+  // Stores the value, or loads and returns one if it is null.
+  llvm::Value* MoveLanes(llvm::Value* value, llvm::Value* addresses, llvm::Value* mask) const;
   llvm::Type* Stored(unsigned lanes) const;
   llvm::Value* ToStored(llvm::Value* value) const;
   llvm::Value* FromStored(llvm::Value* value) const;
@@ -45,6 +52,7 @@ class VectorMemory {
   Quad Transpose(const Quad& rows) const;
 
   Builder& builder_;
+  const CpuTarget& target_;
   DType dtype_;
   Lanes lanes_;
 };

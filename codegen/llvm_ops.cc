@@ -1,5 +1,6 @@
 #include "codegen/llvm_ops.h"
 
+#include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
 #include <cmath>
@@ -157,6 +158,29 @@ Value* EmitConstant(Builder& builder, DType dtype, ir::Bits bits) {
   llvm::Type* type = TypeOf(builder, dtype);
   llvm::Type* integer = builder.getIntNTy(type->getScalarSizeInBits());
   return builder.CreateBitCast(llvm::ConstantInt::get(integer, bits, false, true), type);
+}
+
+Value* EmitChoice(Builder& builder, Value* condition, Side if_true, Side if_false, bool rarely) {
+  llvm::LLVMContext& context = builder.getContext();
+  llvm::Function* function = builder.GetInsertBlock()->getParent();
+  auto* then = llvm::BasicBlock::Create(context, "then", function);
+  auto* otherwise = llvm::BasicBlock::Create(context, "else", function);
+  auto* after = llvm::BasicBlock::Create(context, "after", function);
+  builder.CreateCondBr(condition, then, otherwise,
+                       rarely ? llvm::MDBuilder(context).createUnlikelyBranchWeights() : nullptr);
+  llvm::SmallVector<std::pair<Value*, llvm::BasicBlock*>> results;
+  for (const auto& [start, side] : {std::pair(then, if_true), std::pair(otherwise, if_false)}) {
+    builder.SetInsertPoint(start);
+    Value* value = side();
+    if (value) results.emplace_back(value, builder.GetInsertBlock());
+    if (!builder.GetInsertBlock()->getTerminator()) builder.CreateBr(after);
+  }
+  after->moveAfter(&function->back());
+  builder.SetInsertPoint(after);
+  if (results.empty()) return nullptr;
+  llvm::PHINode* result = builder.CreatePHI(results[0].first->getType(), 2);
+  for (const auto& [value, block] : results) result->addIncoming(value, block);
+  return result;
 }
 
 bool IsLibraryCall(ir::Expr e) {

@@ -14,6 +14,11 @@ llvm::Type* TypeOf(Builder& builder, DType dtype, unsigned lanes = 1);
 unsigned LanesOf(const llvm::Value* value);
 llvm::Value* EmitConstant(Builder& builder, DType dtype, ir::Bits bits);
 
+// Branches on a scalar, and returns the value of the side taken, if the sides return one.
+using Side = llvm::function_ref<llvm::Value*()>;
+llvm::Value* EmitChoice(Builder& builder, llvm::Value* condition, Side if_true, Side if_false,
+                        bool rarely = false);
+
 // Operations that call the C library once for each lane.
 bool IsLibraryCall(ir::Expr e);
 

@@ -1,9 +1,9 @@
 #include "codegen/llvm_values.h"
 
 #include <llvm/Analysis/VectorUtils.h>
-#include <llvm/IR/MDBuilder.h>
 
 #include "ir/rewrite.h"
+#include "runtime/memory.h"
 #include "support/check.h"
 
 namespace tenfuse::codegen {
@@ -108,19 +108,13 @@ Value* ValueEmitter::Any(Value* condition) {
 }
 
 void ValueEmitter::When(Value* condition, const std::function<void()>& then, bool rarely) {
-  llvm::LLVMContext& context = builder_.getContext();
-  llvm::Function* function = builder_.GetInsertBlock()->getParent();
-  auto* inside = llvm::BasicBlock::Create(context, "then", function);
-  auto* after = llvm::BasicBlock::Create(context, "after");
-  builder_.CreateCondBr(condition, inside, after,
-                        rarely ? llvm::MDBuilder(context).createUnlikelyBranchWeights() : nullptr);
-  builder_.SetInsertPoint(inside);
-  EnterScope();
-  then();
-  LeaveScope();
-  if (!builder_.GetInsertBlock()->getTerminator()) builder_.CreateBr(after);
-  after->insertInto(function);
-  builder_.SetInsertPoint(after);
+  const auto inside = [&] {
+    EnterScope();
+    then();
+    LeaveScope();
+    return nullptr;
+  };
+  EmitChoice(builder_, condition, inside, [] { return nullptr; }, rarely);
 }
 
 // Returns from the kernel with the first failing lane's values.
@@ -149,19 +143,13 @@ Value* ValueEmitter::EmitCheck(Expr check) {
 Value* ValueEmitter::EmitRareSelect(Expr select) {
   Value* condition = EmitLike(select.operand(0), select);
   Value* usual = EmitLike(select.operand(2), select);
-  Value* wanted = Any(Active(condition));
-  llvm::BasicBlock* usual_block = builder_.GetInsertBlock();
-  llvm::BasicBlock* rare_block = nullptr;
-  Value* rare = nullptr;
   const auto call = [&] {
-    rare = builder_.CreateSelect(condition, EmitLike(select.operand(1), select), usual);
-    rare_block = builder_.GetInsertBlock();
+    EnterScope();
+    Value* rare = EmitLike(select.operand(1), select);
+    LeaveScope();
+    return builder_.CreateSelect(condition, rare, usual);
   };
-  When(wanted, call, true);
-  llvm::PHINode* result = builder_.CreatePHI(usual->getType(), 2);
-  result->addIncoming(usual, usual_block);
-  result->addIncoming(rare, rare_block);
-  return result;
+  return EmitChoice(builder_, Any(Active(condition)), call, [&] { return usual; }, true);
 }
 
 // base +- lane >= 0, compared in 32 bits once the base is clamped to where the lanes can matter.
@@ -174,7 +162,7 @@ Value* ValueEmitter::EmitLaneCondition(const ir::Linear& linear) {
 }
 
 VectorMemory ValueEmitter::MemoryFor(Expr access) const {
-  return {builder_, access.dtype(), Varies(access) ? lanes_ : Lanes()};
+  return {builder_, target_, access.dtype(), Varies(access) ? lanes_ : Lanes()};
 }
 
 Value* ValueEmitter::AddressOf(Expr access, Index offset) {
@@ -212,6 +200,8 @@ Value* ValueEmitter::EmitLoad(Expr load) {
       return memory.Load(AddressOf(load, linear->base), padded ? nullptr : mask);
     if (linear->stride == -1) return memory.LoadReversed(AddressOf(load, linear->base), mask);
     if (!guarded && LoadRun(load, *linear)) return Find(load);
+    if (!guarded && target_.vector_bytes < 64)
+      return memory.LoadStrided(AddressOf(load, linear->base), Emit(linear->stride));
   }
   return memory.Gather(EveryAddressOf(load), mask);
 }
@@ -255,10 +245,9 @@ void ValueEmitter::StoreNow(Expr target, Value* value) {
     memory.Scatter(value, EveryAddressOf(target), mask);
   } else if (Value* address = AddressOf(target, linear->base); mask && target->buffer->local) {
     // A blend is cheaper than a masked store, and lets the local live in registers.
-    memory.Store(builder_.CreateSelect(mask, value, memory.Load(address, nullptr)), address,
-                 nullptr);
+    memory.Store(builder_.CreateSelect(mask, value, memory.Load(address, nullptr)), address);
   } else {
-    memory.Store(value, address, mask);
+    memory.StoreActive(value, address);
   }
   Invalidate(target->buffer);
 }
@@ -320,10 +309,15 @@ void ValueEmitter::Accumulate(Op combine, Expr target, Expr value) {
 }
 
 void ValueEmitter::Prefetch(Expr target) {
-  Value* address = AddressOf(target, target.offset());
-  builder_.CreateIntrinsic(
-      llvm::Intrinsic::prefetch, {address->getType()},
-      {address, builder_.getInt32(0), builder_.getInt32(3), builder_.getInt32(1)});
+  // A tail shares its cache line with the next row, or with the last whole vector.
+  if (lanes_.mask) return;
+  const unsigned per_line = runtime::kAlignment / ByteSize(target.dtype());
+  for (unsigned lane = 0; lane < lanes_.width; lane += per_line) {
+    Value* address = AddressOf(target, (Varies(target) ? BaseOf(target) : target.offset()) + lane);
+    builder_.CreateIntrinsic(
+        llvm::Intrinsic::prefetch, {address->getType()},
+        {address, builder_.getInt32(0), builder_.getInt32(3), builder_.getInt32(1)});
+  }
 }
 
 }  // namespace tenfuse::codegen

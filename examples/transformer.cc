@@ -39,7 +39,8 @@ tenfuse::Program BuildLayer() {
 
   const Variable attention = b.Softmax(scores * 0.125 + mask, {-1});
   const Variable merged = b.Reshape(b.Transpose(heads, {0, 2, 1, 3}), residual.shape());
-  const Variable normed = b.LayerNorm(merged + weight(kHidden) + residual, weight(kHidden), weight(kHidden));
+  const Variable normed =
+      b.LayerNorm(merged + weight(kHidden) + residual, weight(kHidden), weight(kHidden));
   return b.Build({attention, normed, b.Gelu(expanded + weight(4 * kHidden))});
 }
 
@@ -47,7 +48,8 @@ template <typename Function>
 double Milliseconds(const Function& function) {
   const auto start = std::chrono::steady_clock::now();
   function();
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+      .count();
 }
 
 double MedianMilliseconds(const tenfuse::Executable& exe, const Tensors& inputs) {
@@ -63,7 +65,8 @@ float LargestDifference(const Tensors& a, const Tensors& b) {
   for (size_t k = 0; k < a.size(); ++k) {
     const float* x = a[k].data<float>();
     const float* y = b[k].data<float>();
-    for (int64_t i = 0; i < a[k].size() && !std::isnan(largest); ++i) largest = std::max(std::abs(x[i] - y[i]), largest);
+    for (int64_t i = 0; i < a[k].size() && !std::isnan(largest); ++i)
+      largest = std::max(std::abs(x[i] - y[i]), largest);
   }
   return largest;
 }
@@ -76,17 +79,20 @@ int main() try {
   tenfuse::Executable fused = unfused;
   const double compile_time = Milliseconds([&] { fused = tenfuse::Compile(program); });
   std::printf("%s\nCompiled once, in %.0f ms: %d kernels, against %d unfused. Threads: %d.\n\n",
-              fused.Explain().c_str(), compile_time, fused.KernelCount(), unfused.KernelCount(), fused.threads());
+              fused.Explain().c_str(), compile_time, fused.KernelCount(), unfused.KernelCount(),
+              fused.threads());
 
   std::printf("batch  length  fused ms  unfused ms  speed-up  difference\n");
-  for (const auto& [batch, length] : {std::pair<int64_t, int64_t>{1, 7}, {1, 128}, {8, 50}, {32, 128}}) {
+  for (const auto& [batch, length] :
+       {std::pair<int64_t, int64_t>{1, 7}, {1, 128}, {8, 50}, {32, 128}}) {
     const Tensors inputs = {Random({batch, kHeads, length, length}), Random({batch, 1, 1, length}),
                             Random({batch, kHeads, length, kHidden / kHeads}),
                             Random({batch, length, kHidden}), Random({batch, length, 4 * kHidden})};
     const float difference = LargestDifference(fused.Run(inputs), unfused.Run(inputs));
     const double ours = MedianMilliseconds(fused, inputs);
     const double baseline = MedianMilliseconds(unfused, inputs);
-    std::printf("%5ld  %6ld  %8.3f  %10.3f  %7.1fx  %10.1e\n", batch, length, ours, baseline, baseline / ours, difference);
+    std::printf("%5ld  %6ld  %8.3f  %10.3f  %7.1fx  %10.1e\n", batch, length, ours, baseline,
+                baseline / ours, difference);
     if (!(difference < 1e-4)) return 1;
   }
 } catch (const std::exception& error) {

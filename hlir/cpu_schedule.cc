@@ -19,6 +19,7 @@ constexpr int64_t kMinChunk = 8192;  // Elements.
 constexpr int64_t kEnoughRows = 32;
 constexpr int64_t kShortColumn = 128;
 constexpr int64_t kNarrow = 8;
+constexpr double kWide = 512;
 
 // The outer axis along which the largest reduction reads consecutive elements.
 std::optional<size_t> ContiguousAxis(const Kernel& kernel) {
@@ -87,9 +88,7 @@ Stmt NarrowToChunk(Stmt loop, Index chunk, size_t spanned_loops) {
 
 // Joins the spanned loops first, so that [1, n] is shared as well as [n, 1] is.
 Block ShareOut(const Block& spanned, Index chunk, size_t spanned_loops) {
-  Block flat = FlattenAccesses(spanned);
-  if (flat.empty()) return {};
-  Stmt loop = std::move(flat[0]);
+  Stmt loop = FlattenAccesses(spanned)[0];
   for (; spanned_loops > 1; --spanned_loops) {
     std::optional<Stmt> joined = Coalesce(loop);
     if (!joined) break;
@@ -129,6 +128,10 @@ class Scheduler {
   }
 
   void AddChunks() {
+    // A chunk reads wide rows whole. Walking down them by narrow columns would thrash the cache.
+    const std::optional<size_t> columns = ContiguousAxis(kernel_);
+    if (columns && !kernel_.IsSpanned(*columns) && Hint(kernel_.extents[*columns]) >= kWide)
+      kernel_.Demote(*columns);
     const Index count = ChunkCount(kernel_);
     const Index chunk = context_.NewVar(count);
     size_t spanned_loops = 0;

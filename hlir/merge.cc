@@ -7,8 +7,10 @@ namespace {
 
 constexpr size_t kMaxStages = 48;
 constexpr int kMaxKernelCost = 1024;
-// Up to here a kernel may run on one thread, with whole tensors as its scratch.
-constexpr int64_t kSmallWork = 1 << 17;
+// Up to here a kernel may run on one thread, with whole tensors as its scratch. A single row may
+// be longer: the passes over it would each need a dispatch, and a temporary in between.
+constexpr int64_t kSmallWork = 1 << 14;
+constexpr int64_t kSmallRow = 1 << 17;
 constexpr int64_t kFewRows = 32;
 
 // An outer axis of the merged kernel, as an axis of each part or -1.
@@ -142,7 +144,8 @@ std::vector<bool> SharedAxes(const Kernel& kernel) {
 
 bool IsSmall(const Kernel& kernel) {
   return std::ranges::all_of(kernel.stages, [](const Stage& stage) {
-    return ir::ProvesAtMost(ir::Product(stage.definition->Extents()), kSmallWork);
+    const Indices extents = stage.definition->Extents();
+    return ir::ProvesAtMost(ir::Product(extents), extents.size() == 1 ? kSmallRow : kSmallWork);
   });
 }
 

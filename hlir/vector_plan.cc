@@ -49,16 +49,15 @@ class Candidate {
     ForEach(body, [&](const Stmt& stmt) {
       if (stmt.Is(Stmt::Kind::kDeclare)) own_locals_.insert(stmt.buffer);
     });
-    // Indices and accumulators may be wider than the data. They take several registers.
-    int widest = 1;
-    for (const Expr node : PostOrder(Expressions(body))) {
-      const bool data =
-          node.Is(Op::kLoad) ? !node->buffer->local : IsFloat(node.dtype()) && !node.Is(Op::kCast);
-      if (data && node.Uses(var_)) widest = std::max(widest, ByteSize(node.dtype()));
-    }
-    plan_.lanes = std::max(vector_bytes / widest, 4);
-
+    plan_.lanes = LanesFor(body, vector_bytes);
     Add(body);
+    // Narrow elements shuffle no faster than words do, and their masks and gathers are longer.
+    if (scattered_ && plan_.lanes > vector_bytes / 4) {
+      plan_.lanes = vector_bytes / 4;
+      per_vector_ = per_loop_ = 0;
+      seen_.clear();
+      Add(body);
+    }
     const double extent = Hint(loop.extent());
     const double vectors = std::ceil(extent / plan_.lanes);
     const bool has_tail = loop.extent() % plan_.lanes != 0;
@@ -73,6 +72,19 @@ class Candidate {
   const VectorPlan& plan() const { return plan_; }
 
  private:
+  // Indices and accumulators may be wider than the data. They take several registers.
+  int LanesFor(const Block& body, int vector_bytes) const {
+    int widest = 0;
+    for (const Expr node : PostOrder(Expressions(body))) {
+      const bool data =
+          node.Is(Op::kLoad) ? !node->buffer->local : IsFloat(node.dtype()) && !node.Is(Op::kCast);
+      if (data && node.Uses(var_)) widest = std::max(widest, ByteSize(node.dtype()));
+    }
+    int lanes = vector_bytes / (widest == 0 ? 4 : widest);
+    while (lanes >= 2 * var_.extent().range().max && lanes > 4) lanes /= 2;
+    return std::max(lanes, 4);
+  }
+
   void Add(const Block& block) {
     for (const Stmt& stmt : block) {
       if (stmt.IsLoop()) inner_.push_back(&stmt);
@@ -108,16 +120,19 @@ class Candidate {
   double AccessCost(Expr access) {
     const auto linear = AsLinear(access.offset(), var_);
     const double gathered = kGatheredLane * plan_.lanes;
-    if (!linear) return gathered;
-    const Index stride = linear->stride;
     // A stride that is 1 unless the axis is broadcast gets a variant in which it is 1.
-    if (stride.range().min >= -1 && stride.range().max <= 1) return 1;
-    if (!access.guard().IsConstant(1) && access.guard().Uses(var_)) return gathered;
+    if (linear && linear->stride.range().min >= -1 && linear->stride.range().max <= 1) return 1;
+    scattered_ = true;
+    if (!linear || access.guard().Uses(var_)) return gathered;
+    const Index stride = linear->stride;
+    // A guard that stays after unrolling keeps the neighbours from moving together.
+    const bool guarded = !access.guard().IsConstant(1);
     for (const Stmt* loop : inner_) {
       if (IsShort(*loop) && IsUnitStride(access, loop->var)) return kShuffledAccess;
     }
     for (const Stmt* loop : nest_) {
-      if (IsUnitStride(access, loop->var) && TakeAsPartner(*loop)) return kShuffledAccess;
+      if (IsUnitStride(access, loop->var) && (!guarded || IsShort(*loop)) && TakeAsPartner(*loop))
+        return kShuffledAccess;
     }
     return stride.range().min >= 0 && stride.range().max <= 4 ? kShuffledAccess : gathered;
   }
@@ -144,6 +159,7 @@ class Candidate {
   std::set<const ir::Buffer*> own_locals_;
   std::set<const ir::Node*> seen_;
   std::vector<const Stmt*> inner_;
+  bool scattered_ = false;
   double per_vector_ = 0;
   double per_loop_ = 0;
 };

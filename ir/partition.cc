@@ -15,7 +15,7 @@ Block Assume(const Block& body, Expr condition) {
   Rewriter rewrite;
   rewrite.Replace(condition, True(condition.context()));
   rewrite.Replace(~condition, ~True(condition.context()));
-  return Rewrite(body, rewrite);
+  return Prune(Rewrite(body, rewrite));
 }
 
 // Conditions on indices that are worth removing: first those that move with the loop, and among

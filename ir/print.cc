@@ -31,7 +31,7 @@ class Printer {
     for (const Expr node : nodes) {
       const bool plain = IsAlgebra(node.op()) || node.Is(Op::kConst) || node.Is(Op::kLoad);
       if (plain || readers[node.node()] < 2 || names_.contains(node.node())) continue;
-      const std::string name = fmt::format("t{}", names_.size());
+      const std::string name = fmt::format("t{}", name_count_++);
       text += fmt::format("{}{} = {}{}", before, name, Print(node), after);
       names_[node.node()] = name;
     }
@@ -71,12 +71,24 @@ class Printer {
   std::string Print(const Block& block, int depth) {
     const std::string margin(depth, ' ');
     std::string text;
-    for (const Stmt& stmt : block) {
-      if (stmt.value) text += WithSharedValues(std::span(&stmt.value, 1), margin, "\n");
-      text += margin + Head(stmt) + "\n";
+    for (auto stmt = block.begin(); stmt != block.end(); ++stmt) {
+      // Statements in a row share values, until one reads what another wrote.
+      std::vector<Expr> values;
+      for (auto next = stmt; next != block.end() && next->Writes(); ++next) {
+        const auto stale = [&](const Stmt& earlier) {
+          return next->value.Reads(earlier.target->buffer);
+        };
+        if (std::any_of(stmt, next, stale)) break;
+        values.push_back(next->value);
+      }
+      text += WithSharedValues(values, margin, "\n");
+      text += margin + Head(*stmt) + "\n";
       const auto outside = names_;
-      text += Print(stmt.body, depth + 2);
+      text += Print(stmt->body, depth + 2);
       names_ = outside;
+      std::erase_if(names_, [&](const auto& name) {
+        return stmt->Writes() && Expr(name.first).Reads(stmt->target->buffer);
+      });
     }
     return text;
   }
@@ -141,6 +153,7 @@ class Printer {
 
   std::unordered_map<const Node*, std::string> names_;
   std::unordered_map<int64_t, size_t> vars_;
+  int name_count_ = 0;
 };
 
 }  // namespace

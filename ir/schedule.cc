@@ -96,27 +96,48 @@ class PartialAccumulators {
   std::vector<const Buffer*> parts_;
 };
 
-// Gives each lane its own copy of the locals declared in the body, lanes side by side.
-Block GiveLanesTheirOwnLocals(Block body, Index lane, int lanes) {
-  std::map<const Buffer*, const Buffer*> widened;
-  const auto widen = [&](const auto& self, Block& block) -> void {
+enum class Copies : uint8_t { kSideBySide, kOneAfterAnother };
+
+// Gives each value of `var` its own copy of the locals declared in the body.
+Block CopyLocals(Block body, Index var, Index count, Copies layout) {
+  std::map<const Buffer*, const Buffer*> copies;
+  const auto declare = [&](const auto& self, Block& block) -> void {
     for (Stmt& stmt : block) {
       self(self, stmt.body);
       if (!stmt.Is(Stmt::Kind::kDeclare)) continue;
       const Buffer& old = *stmt.buffer;
-      const Buffer*& wide = widened[&old];
-      if (!wide)
-        wide = old.context->NewBuffer(old.name, old.dtype, {Product(old.shape), lanes}, true);
-      stmt.buffer = wide;
+      const Buffer*& copy = copies[&old];
+      if (!copy)
+        copy = old.context->NewBuffer(old.name, old.dtype, {Product(old.shape) * count}, true);
+      stmt.buffer = copy;
     }
   };
-  widen(widen, body);
-  if (widened.empty()) return body;
+  declare(declare, body);
+  if (copies.empty()) return body;
   Rewriter rewrite([&](Expr e, Rewriter& self) {
-    if (!e.Is(Op::kLoad) || !widened.contains(e->buffer)) return Expr();
-    return FlatLoad(widened[e->buffer], self(Flatten(e).offset()) * lanes + lane, self(e.guard()));
+    if (!e.Is(Op::kLoad) || !copies.contains(e->buffer)) return Expr();
+    const Index offset = self(Flatten(e).offset());
+    const Index place = layout == Copies::kSideBySide ? offset * count + var
+                                                      : var * Product(e->buffer->shape) + offset;
+    return FlatLoad(copies[e->buffer], place, self(e.guard()));
   });
   return Rewrite(body, rewrite);
+}
+
+// Whether running the body twice has the effect of running it once.
+bool IsRepeatable(const Block& body) {
+  std::set<const Buffer*> declared;
+
+  bool repeatable = true;
+  ForEach(body, [&](const Stmt& stmt) {
+    if (stmt.Is(Stmt::Kind::kDeclare)) declared.insert(stmt.buffer);
+    if (!stmt.Writes() || declared.contains(stmt.target->buffer)) return;
+    repeatable &= stmt.Is(Stmt::Kind::kStore);
+    ForEach(body, [&](const Stmt& reader) {
+      repeatable &= !reader.value || !reader.value.Reads(stmt.target->buffer);
+    });
+  });
+  return repeatable;
 }
 
 void RequireIndependence(const Stmt& loop, Mapping mapping, std::string_view primitive) {
@@ -193,6 +214,21 @@ Block Unroll(const Stmt& loop) {
   return block;
 }
 
+Block Distribute(const Stmt& loop, Index most_trips) {
+  // Running the iterations in step, as lanes do, needs the same independence.
+  RequireIndependence(loop, Mapping::kVector, "distribute");
+  Block declarations;
+  Block loops = {For(loop.var, loop.carries, {})};
+  for (Stmt& stmt : CopyLocals(loop.body, loop.var, most_trips, Copies::kOneAfterAnother)) {
+    if (stmt.IsLoop() && std::ranges::any_of(loops.back().body, &Stmt::IsLoop)) {
+      loops.push_back(For(loop.var, loop.carries, {}));
+    }
+    (stmt.Is(Stmt::Kind::kDeclare) ? declarations : loops.back().body).push_back(std::move(stmt));
+  }
+  Append(declarations, std::move(loops));
+  return declarations;
+}
+
 Stmt Parallelize(Stmt loop) {
   RequireIndependence(loop, Mapping::kParallel, "parallel");
   loop.mapping = Mapping::kParallel;
@@ -235,20 +271,30 @@ Block Vectorize(const Stmt& loop, int lanes, int interleave) {
     return {blocks};
   }
 
+  enum class Last : uint8_t { kLeftOut, kMasked, kOverlapping };
   Block loops;
-  const auto add_vectors = [&](Index begin, Index count, int width, bool whole) {
-    const Index trips = whole ? count / width : CeilDiv(count, width);
+  const auto add_vectors = [&](Index begin, Index count, int width, Last last) {
+    const Index trips = last == Last::kLeftOut ? count / width : CeilDiv(count, width);
     if (trips.range().max <= 0) return;
     const Index trip = trips == 1 ? 0 : context.NewVar(trips);
-    const Index lane = context.NewVar(whole ? width : Min(width, count - trip * width));
-    Block body = Substitute(loop.body, loop.var, begin + trip * width + lane);
-    body = GiveLanesTheirOwnLocals(parts.Redirect(body, lane), lane, width);
-    const Stmt vector = VectorFor(lane, width, std::move(body));
+    const Index lane =
+        context.NewVar(last == Last::kMasked ? Min(width, count - trip * width) : width);
+    const Index first =
+        begin + (last == Last::kOverlapping ? Min(trip * width, count - width) : trip * width);
+    Block body = parts.Redirect(Substitute(loop.body, loop.var, first + lane), lane);
+    const Stmt vector =
+        VectorFor(lane, width, CopyLocals(std::move(body), lane, width, Copies::kSideBySide));
     loops.push_back(trips == 1 ? vector : For(trip, loop.carries, {vector}));
   };
-  add_vectors(0, extent, wide, true);
-  const Index rest = extent % wide;
-  add_vectors(extent - rest, rest, lanes, rest % lanes == 0 || extent % lanes == 0);
+  // With nothing interleaved, one loop can end in an overlap.
+  const bool overlaps = ProvesAtMost(lanes, extent) && IsRepeatable(loop.body);
+  const Index rest = overlaps && interleave == 1 ? extent : extent % wide;
+  add_vectors(0, rest == extent ? 0 : extent, wide, Last::kLeftOut);
+  const bool even = rest % lanes == 0 || extent % lanes == 0;
+  add_vectors(extent - rest, rest, lanes,
+              even       ? Last::kLeftOut
+              : overlaps ? Last::kOverlapping
+                         : Last::kMasked);
   return parts.Around(std::move(loops));
 }
 

@@ -25,6 +25,10 @@ Stmt Reorder(const Stmt& loop, std::span<const Index> order);
 // The extent must be constant.
 Block Unroll(const Stmt& loop);
 
+// One loop for each loop in the body. Each iteration keeps its own copy of the locals, so the
+// extent must never exceed the size `most_trips`.
+Block Distribute(const Stmt& loop, Index most_trips);
+
 Stmt Parallelize(Stmt loop);
 
 // Cuts the loop where a condition on its variable changes, and moves conditions that do not
@@ -35,7 +39,8 @@ Block Partition(const Stmt& loop, const std::function<Block(const Stmt&)>& finis
 // targets once per block of iterations. That is both faster and more accurate than a running sum.
 Block CacheAccumulators(const Stmt& loop);
 
-// Runs `lanes * interleave` iterations at once, and the rest in masked vectors of `lanes`.
+// Runs `lanes * interleave` iterations at once, and the rest in vectors of `lanes`. The last one
+// is masked, or overlaps its neighbour where repeating an iteration changes nothing.
 // Interleaving hides latency: it gives independent chains, and several accumulators.
 // The body may hold loops and locals, which then run once for each vector.
 Block Vectorize(const Stmt& loop, int lanes, int interleave);

@@ -90,9 +90,15 @@ Block Rewrite(const Block& block, Rewriter& rewrite) {
               .value = old.value ? rewrite(old.value) : Expr(),
               .combine = old.combine,
               .body = Rewrite(old.body, rewrite)};
-    if (!DoesNothing(stmt)) result.push_back(std::move(stmt));
+    result.push_back(std::move(stmt));
   }
   return result;
+}
+
+Block Prune(Block block) {
+  for (Stmt& stmt : block) stmt.body = Prune(std::move(stmt.body));
+  std::erase_if(block, DoesNothing);
+  return block;
 }
 
 Block Substitute(const Block& block, Index var, Index value) {

@@ -72,9 +72,11 @@ void Append(Block& block, Block more);
 void ForEach(const Block& block, const std::function<void(const Stmt&)>& visit);
 // The targets, values, conditions and loop variables.
 std::vector<Expr> Expressions(const Block& block);
-// Rewrites every expression, and drops the statements that thereby do nothing.
+// Rewrites every expression. The statements keep their structure.
 Block Rewrite(const Block& block, Rewriter& rewrite);
 Block Substitute(const Block& block, Index var, Index value);
 Block FlattenAccesses(const Block& block);
+// Drops the statements that provably do nothing.
+Block Prune(Block block);
 
 }  // namespace tenfuse::ir

@@ -15,7 +15,11 @@ POINTS, ROUNDS = 160, 40
 
 
 def fit(
-    target: Callable[[Real], Real], weight: Callable[[Real], Real], low: Real, high: Real, terms: int
+    target: Callable[[Real], Real],
+    weight: Callable[[Real], Real],
+    low: Real,
+    high: Real,
+    terms: int,
 ) -> tuple[list[Real], Real]:
     """Lawson's iteration: least squares, reweighted toward the points of largest error."""
     middle, radius = (mp.mpf(low) + high) / 2, (mp.mpf(high) - low) / 2

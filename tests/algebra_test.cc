@@ -58,8 +58,12 @@ TEST_F(Algebra, RandomExpressionsKeepTheirValuesAndProofsHold) {
   for (int round = 0; round < 3000; ++round) {
     const int64_t n = 1 + below(9);
     const int64_t m = 1 + below(5);
-    std::vector<Known> pool = {{n_, n}, {m_, m}, {i_, below(n)}, {j_, below(m)},
-                               {context_.Axis(2, 4), below(4)}, {context_.Symbol("z"), below(2)}};
+    std::vector<Known> pool = {{n_, n},
+                               {m_, m},
+                               {i_, below(n)},
+                               {j_, below(m)},
+                               {context_.Axis(2, 4), below(4)},
+                               {context_.Symbol("z"), below(2)}};
     Rewriter bind;
     for (const Known& known : pool) bind.Replace(known.index, known.value);
     for (int step = 0; step < 7; ++step) {

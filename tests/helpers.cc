@@ -21,7 +21,8 @@ class GuardedTensors {
   GuardedTensors(const std::vector<Tensor>& models, bool at_end) {
     for (const Tensor& model : models) {
       const int64_t inside = (model.bytes() + kPage - 1) / kPage * kPage;
-      auto* pages = static_cast<char*>(mmap(nullptr, inside + 2 * kPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+      auto* pages = static_cast<char*>(
+          mmap(nullptr, inside + 2 * kPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
       mappings_.emplace_back(pages, [=](char* each) { munmap(each, inside + 2 * kPage); });
       mprotect(pages + kPage, inside, PROT_READ | PROT_WRITE);
       void* data = pages + kPage + (at_end ? inside - model.bytes() : 0);
@@ -81,7 +82,8 @@ std::vector<Tensor> RandomInputs(const Program& program, const SymbolValues& sym
   return inputs;
 }
 
-::testing::AssertionResult AllClose(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected) {
+::testing::AssertionResult AllClose(const std::vector<Tensor>& actual,
+                                    const std::vector<Tensor>& expected) {
   if (actual.size() != expected.size()) return ::testing::AssertionFailure() << "counts differ";
   for (size_t k = 0; k < actual.size(); ++k) {
     const Tensor& wanted = expected[k];
@@ -96,15 +98,18 @@ std::vector<Tensor> RandomInputs(const Program& program, const SymbolValues& sym
     for (int64_t i = 0; i < wanted.size(); ++i) {
       const long double a = At(actual[k], i);
       const long double b = At(wanted, i);
-      const bool close = std::isfinite(b) && std::abs(a - b) <= Tolerance(wanted.dtype()) * (std::abs(b) + rms);
+      const bool close =
+          std::isfinite(b) && std::abs(a - b) <= Tolerance(wanted.dtype()) * (std::abs(b) + rms);
       if (a == b || close || (std::isnan(a) && std::isnan(b))) continue;
-      return ::testing::AssertionFailure() << "output " << k << "[" << i << "] is " << a << ", not " << b;
+      return ::testing::AssertionFailure()
+             << "output " << k << "[" << i << "] is " << a << ", not " << b;
     }
   }
   return ::testing::AssertionSuccess();
 }
 
-void ExpectMatchesInterpreter(const Program& program, int kernel_count, const std::vector<SymbolValues>& sizes) {
+void ExpectMatchesInterpreter(const Program& program, int kernel_count,
+                              const std::vector<SymbolValues>& sizes) {
   // Real AVX-512 code must at least compile on every machine.
   const codegen::CpuTarget avx512 = codegen::CpuWith("avx512");
   EXPECT_FALSE(codegen::CompileObjects(Lower(program, avx512, true).functions, avx512, 1).empty());

@@ -14,7 +14,8 @@ Tensor RandomTensor(DType dtype, const Tensor::Dims& shape, unsigned seed = 0);
 std::vector<Tensor> RandomInputs(const Program& program, const SymbolValues& symbols = {});
 
 // Integers must be equal, and floats within t * (|expected| + rms(expected)).
-::testing::AssertionResult AllClose(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected);
+::testing::AssertionResult AllClose(const std::vector<Tensor>& actual,
+                                    const std::vector<Tensor>& expected);
 
 // Compiles once for each instruction set, asserts the kernel count, and compares with the
 // interpreter at each set of sizes. Every buffer lies against an unmapped page, once at each end.

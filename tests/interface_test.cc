@@ -20,9 +20,11 @@ TEST(Interface, RunsOnTheCallersMemoryInOrderOrByName) {
 
   const std::vector<float> data = {1, 2, 3, 4};
   const Tensor factor = Tensor::View(&data[1], {});
-  EXPECT_THAT(Floats(executable.Run({Tensor::View(data.data(), {2, 2}), factor})[0]), ElementsAre(-1, -3, -5, -7));
+  EXPECT_THAT(Floats(executable.Run({Tensor::View(data.data(), {2, 2}), factor})[0]),
+              ElementsAre(-1, -3, -5, -7));
   const Tensor transposed = Tensor::View(data.data(), {2, 2}, {4, 8});
-  EXPECT_THAT(Floats(executable.RunByName({{"y", factor}, {"x", transposed}})[0]), ElementsAre(-1, -5, -3, -7));
+  EXPECT_THAT(Floats(executable.RunByName({{"y", factor}, {"x", transposed}})[0]),
+              ElementsAre(-1, -5, -3, -7));
 }
 
 TEST(Interface, SizesAreExpressions) {
@@ -46,8 +48,10 @@ TEST(Interface, RefusalsAreExceptions) {
   std::array<float, 4> data = {1, 2};
   const Tensor input = Tensor::View(data.data(), {2});
   const Tensor output = Tensor::View(&data[2], {2});
-  EXPECT_THAT([&] { executable.Run({Tensor::Empty(Int(32), {2})}); }, Refuses("input 'x' must have dtype float32"));
-  EXPECT_THAT([&] { executable.Run({Tensor::View(static_cast<float*>(nullptr), {2})}); }, Refuses("has no data"));
+  EXPECT_THAT([&] { executable.Run({Tensor::Empty(Int(32), {2})}); },
+              Refuses("input 'x' must have dtype float32"));
+  EXPECT_THAT([&] { executable.Run({Tensor::View(static_cast<float*>(nullptr), {2})}); },
+              Refuses("has no data"));
   EXPECT_THAT([&] { executable.Run({input}, {output, output}); }, Refuses("share memory"));
   EXPECT_THAT([&] { return input.data<double>(); }, Refuses("holds float32, not float64"));
   executable.Run({input}, {output, input});

@@ -9,7 +9,8 @@ using Variables = NetBuilder::Variables;
 
 std::vector<testing::SymbolValues> AwkwardSizes() {
   std::vector<testing::SymbolValues> sizes;
-  for (const auto& [m, n] : {std::pair{0, 8}, {1, 1}, {3, 17}, {19, 2}, {67, 71}, {300, 33}, {2, 17001}}) {
+  for (const auto& [m, n] :
+       {std::pair{0, 8}, {1, 1}, {3, 17}, {19, 2}, {67, 71}, {300, 33}, {2, 17001}}) {
     sizes.push_back({{"m", m}, {"n", n}});
   }
   return sizes;
@@ -49,9 +50,7 @@ TEST_P(Kernels, StridedSlicesAndBorders) {
   Expect({b_.Concat({odd, x, Input({"m", 3})}, 1)});
 }
 
-TEST_P(Kernels, Gather) {
-  Expect({b_.Gather(Input({"m", 4}), b_.CreateInput(Int(32), {"n"}), 1)});
-}
+TEST_P(Kernels, Gather) { Expect({b_.Gather(Input({"m", 4}), b_.CreateInput(Int(32), {"n"}), 1)}); }
 
 TEST_P(Kernels, GuardedStencil) {
   const Variable x = Input({"m", "n"});
@@ -61,7 +60,8 @@ TEST_P(Kernels, GuardedStencil) {
   })});
 }
 
-INSTANTIATE_TEST_SUITE_P(Widths, Kernels, ::testing::Values(UInt(8), BFloat16(), Float(32), Int(64)),
+INSTANTIATE_TEST_SUITE_P(Widths, Kernels,
+                         ::testing::Values(UInt(8), BFloat16(), Float(32), Int(64)),
                          [](const auto& each) { return std::string(Name(each.param)); });
 
 TEST(Fusion, BiasedSoftmaxIsOneKernelForEveryShape) {
@@ -74,14 +74,16 @@ TEST(Fusion, BiasedSoftmaxIsOneKernelForEveryShape) {
 TEST(Fusion, RowAndColumnReductionsShareOnePass) {
   NetBuilder b;
   const Variable x = b.CreateInput(Float(64), {"m", "n"});
-  ExpectMatchesInterpreter(b.Build({b.LayerNorm(x), b.ReduceMean(b.Erf(x), {0})}), 1, AwkwardSizes());
+  ExpectMatchesInterpreter(b.Build({b.LayerNorm(x), b.ReduceMean(b.Erf(x), {0})}), 1,
+                           AwkwardSizes());
 }
 
 TEST(Fusion, MathFunctionsInlineAtEveryWidth) {
   for (const DType dtype : {Float(16), Float(32), Float(64)}) {
     NetBuilder b;
     const Variable x = b.CreateInput(dtype, {"n"});
-    const Variables outputs = {b.Exp(x), b.Log(x), b.Tanh(x), b.Sin(x), b.Cos(x), b.Gelu(x), b.Cast(x, Int(8))};
+    const Variables outputs = {b.Exp(x), b.Log(x),  b.Tanh(x),        b.Sin(x),
+                               b.Cos(x), b.Gelu(x), b.Cast(x, Int(8))};
     ExpectMatchesInterpreter(b.Build(outputs), 1, {{{"n", 1}}, {{"n", 203}}});
   }
 }

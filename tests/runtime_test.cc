@@ -43,7 +43,9 @@ TEST(ThreadPool, ASleepingWorkerWakes) {
 }
 
 TEST(Memory, AReleasedBlockIsReusedForANearbySize) {
-  const auto address = [](int64_t bytes) { return reinterpret_cast<uintptr_t>(Allocate(bytes).get()); };
+  const auto address = [](int64_t bytes) {
+    return reinterpret_cast<uintptr_t>(Allocate(bytes).get());
+  };
   const uintptr_t first = address(1'000'000);
   EXPECT_EQ(first % kAlignment, 0U);
   EXPECT_EQ(address(1'000'100), first);

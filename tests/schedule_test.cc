@@ -22,13 +22,17 @@ class Loops : public ::testing::Test {
   Expr A(Index i, Index j) const { return Load(a_, std::array{i, j}); }
   Expr Number(Index e) { return Expr(context_, e); }
   // Nothing is said about these loops' dependences, so the primitives must ask isl.
-  Stmt Nested(const Stmt& body) const { return Nest(std::array{i_, j_}, Carries::kUnknown, {body})[0]; }
+  Stmt Nested(const Stmt& body) const {
+    return Nest(std::array{i_, j_}, Carries::kUnknown, {body})[0];
+  }
 
   // The contents of `a` after the statements ran.
   std::vector<int64_t> Run(const Block& block) {
     const codegen::CpuTarget target = codegen::HostCpu();
-    const std::array functions = {codegen::PrepareFunction(For(context_.NewVar(1), Carries::kNothing, block), target)};
-    const codegen::LoadedCode code = codegen::LoadObjects(codegen::CompileObjects(functions, target, 1), 1);
+    const std::array functions = {
+        codegen::PrepareFunction(For(context_.NewVar(1), Carries::kNothing, block), target)};
+    const codegen::LoadedCode code =
+        codegen::LoadObjects(codegen::CompileObjects(functions, target, 1), 1);
     std::vector<int64_t> data((kRows + 2) * (kColumns + 2));
     std::iota(data.begin(), data.end(), 0);
     const std::array<void*, 1> buffers = {data.data()};
@@ -85,12 +89,33 @@ TEST_F(Loops, EachPrimitiveKeepsTheEffect) {
   EXPECT_FALSE(Coalesce(nest).has_value());
 }
 
+TEST_F(Loops, DistributeGivesEachIterationItsOwnLocals) {
+  const Buffer* local = context_.NewBuffer("sum", DType::kInt64, {}, true);
+  const Expr sum = Load(local, {});
+  const Stmt rows = For(i_, Carries::kNothing,
+                        {Declare(local), Store(sum, Number(0)),
+                         For(j_, Carries::kAccumulation, {Accumulate(Op::kAdd, sum, A(i_, j_))}),
+                         For(j_, Carries::kNothing, {Store(A(i_, j_), A(i_, j_) - sum)})});
+  const Block passes = Distribute(rows, kRows);
+  EXPECT_EQ(std::ranges::count_if(passes, &Stmt::IsLoop), 2);
+  EXPECT_EQ(Run(passes), Run({rows}));
+}
+
+TEST_F(Loops, TheLastVectorOverlapsOnlyWhereRepeatingIsHarmless) {
+  const Stmt in_place = For(j_, Carries::kNothing, {Store(A(0, j_), A(0, j_) + 1)});
+  const Stmt fill = For(j_, Carries::kNothing, {Store(A(0, j_), Number(j_ * 3))});
+  EXPECT_EQ(Vectorize(in_place, 8, 1).size(), 2);
+  EXPECT_EQ(Vectorize(fill, 8, 1).size(), 1);
+  for (const Stmt& loop : {in_place, fill}) EXPECT_EQ(Run(Vectorize(loop, 8, 1)), Run({loop}));
+}
+
 TEST_F(Loops, PartitionRemovesTheBorderCondition) {
   const Expr inside = NonNegative(context_, j_ - 3);
   const Expr shifted = Select(inside, Guarded(A(kRows + 1, j_ - 3), inside), Number(-1));
   const Stmt loop = For(j_, Carries::kNothing, {Store(A(0, j_), shifted)});
   const Block pieces = Partition(loop, [](const Stmt& piece) { return Block{piece}; });
-  EXPECT_EQ(ToString(pieces), "for v0 < 3:\n  a[0, v0] = -1\nfor v1 < 34:\n  a[0, v1 + 3] = a[14, v1]\n");
+  EXPECT_EQ(ToString(pieces),
+            "for v0 < 3:\n  a[0, v0] = -1\nfor v1 < 34:\n  a[0, v1 + 3] = a[14, v1]\n");
   EXPECT_EQ(Run(pieces), Run({loop}));
 }
 
@@ -99,9 +124,10 @@ TEST(Bounds, IslProvesGuardedReadsThatTheAlgebraCannot) {
   const Index n = context.Symbol("n");
   const Index i = context.NewVar(n);
   const Index j = context.NewVar(n);
-  for (const auto& [index, guard] : {std::pair(i - 1, IsLess(context, 0, i)),      // A stencil.
-                                     std::pair(i + 1, IsLess(context, i + 1, n)),  // Its other side.
-                                     std::pair(i - j, ~IsLess(context, i, j))}) {  // A triangle.
+  for (const auto& [index, guard] :
+       {std::pair(i - 1, IsLess(context, 0, i)),      // A stencil.
+        std::pair(i + 1, IsLess(context, i + 1, n)),  // Its other side.
+        std::pair(i - j, ~IsLess(context, i, j))}) {  // A triangle.
     EXPECT_FALSE(ProvesInRange(index, n));
     EXPECT_EQ(CheckBounds(index, n, guard), Bounds::kInside) << ToString(index);
     EXPECT_NE(CheckBounds(index, n, True(context)), Bounds::kInside) << ToString(index);

@@ -71,7 +71,13 @@ def test_torch_tensors_come_back_as_torch_tensors(dtype):
 
 class Foreign:
     def __init__(self, array):
-        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+        self.array = array
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()
 
 
 def test_other_libraries_speak_dlpack(subtract):

@@ -19,7 +19,9 @@ def test_benchmark_graphs(name, symbolic, size):
     expected = [engines.comparable(out) for out in engines.reference(workload, arrays)()]
     for target in targets():
         executable = tenfuse.compile(program, target, threads=2)
-        assert executable.kernel_count in ((1, 2) if name == "unscale_and_clip" else (1,))
+        assert executable.kernel_count in (
+            (1, 2) if name in ("cross_entropy", "unscale_and_clip") else (1,)
+        )
         if size == "large":
             assert executable.temporary_bytes(*inputs) < sum(a.nbytes for a in inputs) / 32
         for actual, wanted in zip(executable(*inputs), expected, strict=True):

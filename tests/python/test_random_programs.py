@@ -15,6 +15,8 @@ import tenfuse
 
 SIZES = [1, 2, 3, 4, 5, 6, 8, 12, 16, 17, 33, 64, 130, 700]
 MAX_ELEMENTS = 200_000
+# 4861 has a loop that a rewrite leaves with no iterations.
+SEEDS = sorted({*range(int(os.environ.get("TENFUSE_RANDOM_PROGRAMS", "300"))), 4861})
 
 
 class Generator:
@@ -66,7 +68,10 @@ class Generator:
     def costly(self, x, a):
         """Too long to recompute, so its readers must share it."""
         for bound in (9, 7, 5):
-            x, a = self.b.clip(abs(x - 1), -bound, bound) * 3, np.clip(abs(a - 1), -bound, bound) * 3
+            x, a = (
+                self.b.clip(abs(x - 1), -bound, bound) * 3,
+                np.clip(abs(a - 1), -bound, bound) * 3,
+            )
         return x, a
 
     def reduce(self, x, a):
@@ -132,7 +137,7 @@ class Generator:
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("seed", range(int(os.environ.get("TENFUSE_RANDOM_PROGRAMS", "300"))))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_random_program(seed):
     generator = Generator(seed)
     for _ in range(generator.random.randint(1, 9)):
