@@ -24,7 +24,7 @@ constexpr int kMaxInterleave = 4;
 constexpr int64_t kGroupElements = 512;
 constexpr int64_t kMaxGroup = 8;
 constexpr int64_t kRowsPerUpdate = 8;
-constexpr int64_t kTileHeight = 64;
+constexpr int64_t kTileHeight = 32;
 constexpr int64_t kTileWidth = 256;
 constexpr int64_t kCachedElements = 1 << 18;
 
@@ -238,7 +238,7 @@ class LoopScheduler {
 
   // Blocks that fit the cache, and within them strips whose rows are unrolled.
   Block Transposed(Nested& nested, const Stmt& partner, const VectorPlan& plan) {
-    const int strip = TotalCost(Expressions(partner.body)) <= 32 ? 8 : 4;
+    const int strip = TotalCost(Expressions(partner.body)) <= 32 ? std::max(plan.lanes, 8) : 4;
     const Stmt rows = EnterTile(nested, partner, kTileHeight, kTileWidth);
     const Index width = rows.body[0].extent();
     // A tile narrower than a vector goes the plain way, which spares the strips their masks.
