@@ -138,7 +138,7 @@ Expr Log(Expr x) {
   // 2*s = f - s*f, which leaves the exact f as the leading term.
   const Expr log1p = Fma(s, Fma(z, Polynomial(z, format.log), -f), f);
   const Expr result = MulAdd(e, format.ln2_high, MulAdd(e, format.ln2_low, log1p));
-  const Expr special = Select(Equal(x, 0), Like(x, -kInfinity), Select(x < 0, Like(x, NAN), x));
+  const Expr special = Select(Equal(x, 0), Like(x, -HUGE_VALL), Select(x < 0, Like(x, NAN), x));
   return Select((0 < x) & (x < kInfinity), result, special);
 }
 

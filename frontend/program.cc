@@ -49,15 +49,17 @@ std::vector<Tensor> Interpret(const Program& program, const std::vector<Tensor>&
     for (const ir::Index size : buffer->shape) shape.push_back(interpreter.Size(size));
     return shape;
   };
+  const auto bind = [&](const ir::Buffer* buffer, const Tensor& tensor) {
+    interpreter.Bind(buffer, (tensors[buffer] = tensor).data());
+  };
   for (size_t i = 0; i < inputs.size(); ++i) {
     for (const ir::Index size : graph.inputs[i]->shape) {
       if (size.Is(ir::Op::kSymbol)) interpreter.Bind(size, sizes[slots(size)]);
     }
-    tensors[graph.inputs[i]] = inputs[i].IsContiguous() ? inputs[i] : inputs[i].Clone();
+    bind(graph.inputs[i], inputs[i].IsContiguous() ? inputs[i] : inputs[i].Clone());
   }
   for (const auto& [buffer, data] : graph.constants)
-    tensors[buffer] = Tensor::View(buffer->dtype, data.get(), shape_of(buffer));
-  for (const auto& [buffer, tensor] : tensors) interpreter.Bind(buffer, tensor.data());
+    bind(buffer, Tensor::View(buffer->dtype, data.get(), shape_of(buffer)));
   for (const hlir::Definition& definition : graph.definitions) {
     const ir::Buffer* buffer = definition.buffer;
     interpreter.Run(definition,

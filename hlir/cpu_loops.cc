@@ -176,7 +176,7 @@ class LoopScheduler {
 
   // `task_size` is 0 unless these loops are the ones that threads share.
   Block AlongRows(Nested& nested, Stmt loop, const VectorPlan& plan, int64_t task_size) {
-    if (loop.var != *plan.vector) {
+    if (loop.var != plan.vector) {
       const Stmt& row = loop.body[0];
       const bool is_map = row.carries == Carries::kNothing;
       if (is_map && loop.carries == Carries::kAccumulation && PerfectNest(row).size() == 1) {

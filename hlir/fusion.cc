@@ -98,14 +98,16 @@ class Fuser {
 
     // What the second needs runs before the merged kernel, and the rest after it.
     std::vector<Kernel> window;
-    for (const bool before : {true, false}) {
-      if (!before) window.push_back(std::get<Kernel>(std::move(merged)));
+    const auto take = [&](bool before) {
       for (size_t slot = first + 1; slot < second; ++slot) {
         if ((*needed)[slot - first] == before && !slots_[slot].stages.empty()) {
           window.push_back(std::move(slots_[slot]));
         }
       }
-    }
+    };
+    take(true);
+    window.push_back(std::get<Kernel>(std::move(merged)));
+    take(false);
     for (size_t slot = second + 1; slot-- > first;) {
       slots_[slot] = window.empty() ? Kernel() : std::move(window.back());
       if (!window.empty()) window.pop_back();

@@ -99,7 +99,10 @@ void Interpreter::Run(const Definition& definition, void* result) {
   for (const Index extent : definition.Extents()) extents.push_back(Size(extent));
   std::vector<int64_t> point(extents.size());
   const auto advance = [&](size_t begin, size_t end) {
-    for (size_t axis = end; axis-- > begin && ++point[axis] == extents[axis];) point[axis] = 0;
+    for (size_t axis = end; axis-- > begin;) {
+      if (++point[axis] < extents[axis]) return;
+      point[axis] = 0;
+    }
   };
   const int64_t elements = Size(ir::Product(definition.buffer->shape));
   const int64_t terms = Size(ir::Product(definition.reduce_extents));

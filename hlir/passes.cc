@@ -1,6 +1,7 @@
 #include "hlir/passes.h"
 
 #include <map>
+#include <ranges>
 #include <unordered_set>
 
 #include "hlir/interpreter.h"
@@ -39,9 +40,9 @@ Expr WithMultiplyAdds(Expr body) {
 void RemoveDeadCode(Graph& graph) {
   std::unordered_set<const Buffer*> live;
   for (const Output& output : graph.outputs) live.insert(output.buffer);
-  for (auto each = graph.definitions.rbegin(); each != graph.definitions.rend(); ++each) {
-    if (!live.contains(each->buffer)) continue;
-    for (const Expr load : each->Loads()) live.insert(load->buffer);
+  for (const Definition& each : std::views::reverse(graph.definitions)) {
+    if (!live.contains(each.buffer)) continue;
+    for (const Expr load : each.Loads()) live.insert(load->buffer);
   }
   const auto dead = [&](const auto& tensor) { return !live.contains(tensor.buffer); };
   std::erase_if(graph.definitions, dead);

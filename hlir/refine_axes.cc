@@ -1,6 +1,8 @@
 // Splitting an axis of a row-major tensor moves no data. Once both sides of a reshape have the
 // finer axes, they index each other by plain variables, which fusion can match and loops can
 // follow.
+#include <ranges>
+
 #include "hlir/passes.h"
 
 namespace tenfuse::hlir {
@@ -12,9 +14,9 @@ using Factors = std::vector<Indices>;
 class Refiner {
  public:
   void Run(Graph& graph) {
-    for (auto each = graph.definitions.rbegin(); each != graph.definitions.rend(); ++each) {
-      SplitAsReadersAsk(*each);
-      for (const Expr load : each->Loads()) AskForSplits(load);
+    for (Definition& each : std::views::reverse(graph.definitions)) {
+      SplitAsReadersAsk(each);
+      for (const Expr load : each.Loads()) AskForSplits(load);
     }
     for (Definition& definition : graph.definitions) {
       definition.body = ReplaceLoads(definition.body, [&](Expr load) { return Redirect(load); });

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <ranges>
 #include <set>
 
 #include "ir/schedule.h"
@@ -110,9 +111,9 @@ class Candidate {
   double Repeats(Expr node) const {
     double repeats = 1;
     bool pinned = false;
-    for (auto loop = inner_.rbegin(); loop != inner_.rend(); ++loop) {
-      pinned = pinned || node.Uses((*loop)->var);
-      if (pinned) repeats *= Hint((*loop)->extent());
+    for (const Stmt* loop : std::views::reverse(inner_)) {
+      pinned = pinned || node.Uses(loop->var);
+      if (pinned) repeats *= Hint(loop->extent());
     }
     return repeats;
   }

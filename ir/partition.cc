@@ -1,3 +1,4 @@
+#include <ranges>
 #include <unordered_set>
 
 #include "ir/prover.h"
@@ -24,11 +25,11 @@ std::vector<Expr> Conditions(const Stmt& loop) {
   std::vector<Expr> candidates;
   std::unordered_set<const Node*> guards;
   const std::vector<Expr> nodes = PostOrder(Expressions(loop.body));
-  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    if (!node->Is(Op::kSelect) && !node->Is(Op::kLoad)) continue;
-    for (const Expr condition : Collect(node->operand(0), Op::kNonNegative)) {
-      if (node->Is(Op::kSelect)) candidates.push_back(condition);
-      if (node->Is(Op::kLoad)) guards.insert({condition.node(), (~condition).node()});
+  for (const Expr node : std::views::reverse(nodes)) {
+    if (!node.Is(Op::kSelect) && !node.Is(Op::kLoad)) continue;
+    for (const Expr condition : Collect(node.operand(0), Op::kNonNegative)) {
+      if (node.Is(Op::kSelect)) candidates.push_back(condition);
+      if (node.Is(Op::kLoad)) guards.insert({condition.node(), (~condition).node()});
     }
   }
   Indices inner;

@@ -55,9 +55,10 @@ template <>
 struct type_caster<tenfuse::Size>
     : tenfuse::python::ConvertingCaster<tenfuse::Size, tenfuse::python::ToSize> {
   static constexpr auto Name = io_name("int | str | Size | None", "int | Size");
-  static handle from_cpp(const tenfuse::Size& size, rv_policy, cleanup_list*) noexcept {
+  static handle from_cpp(const tenfuse::Size& size, rv_policy, cleanup_list* cleanup) noexcept {
+    using tenfuse::python::SymbolicSize;
     if (size.IsConstant()) return PyLong_FromLongLong(size.value());
-    return nanobind::cast(tenfuse::python::SymbolicSize{size}).release();
+    return make_caster<SymbolicSize>::from_cpp(SymbolicSize{size}, rv_policy::move, cleanup);
   }
 };
 

@@ -22,15 +22,15 @@ class Call {
                                              : "an extra input";
       }));
     }
-    if (args.size() > 0) library_ = LibraryOf(args[0]);
-    if (kwargs.size() == 0) return;
+    if (!args.empty()) library_ = LibraryOf(args[0]);
+    if (kwargs.empty()) return;
     std::map<std::string, Tensor> named;
     for (const auto [key, array] : kwargs) {
       const auto name = nb::cast<std::string>(key);
       named[name] = views_.View(array, [&] { return "input '" + name + "'"; });
     }
     inputs_ = program.OrderInputs(std::move(inputs_), named);
-    if (args.size() == 0) library_ = LibraryOf(kwargs[program.InputNames()[0].c_str()]);
+    if (args.empty()) library_ = LibraryOf(kwargs[program.InputNames()[0].c_str()]);
   }
 
   const std::vector<Tensor>& inputs() const { return inputs_; }

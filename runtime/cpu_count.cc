@@ -1,5 +1,6 @@
 #include "runtime/cpu_count.h"
 
+#include <fmt/core.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -31,9 +32,9 @@ std::optional<int> CgroupCpuLimit(const std::string& root) {
   for (std::string id, controllers, path; std::getline(groups, id, ':') &&
                                           std::getline(groups, controllers, ':') &&
                                           std::getline(groups, path);) {
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos)
+    if (!controllers.empty() && fmt::format(",{},", controllers).find(",cpu,") == std::string::npos)
       continue;
-    const std::string mount = root + "/sys/fs/cgroup/" + controllers;
+    const std::string mount = fmt::format("{}/sys/fs/cgroup/{}", root, controllers);
     for (std::filesystem::path group = path;; group = group.parent_path()) {
       if (const auto quota = QuotaOf(mount + group.string()))
         limit = std::min(limit.value_or(*quota), *quota);

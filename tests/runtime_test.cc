@@ -43,12 +43,11 @@ TEST(ThreadPool, ASleepingWorkerWakes) {
 }
 
 TEST(Memory, AReleasedBlockIsReusedForANearbySize) {
-  const auto address = [](int64_t bytes) {
-    return reinterpret_cast<uintptr_t>(Allocate(bytes).get());
-  };
-  const uintptr_t first = address(1'000'000);
+  Allocation block = Allocate(1'000'000);
+  const auto first = reinterpret_cast<uintptr_t>(block.get());
   EXPECT_EQ(first % kAlignment, 0U);
-  EXPECT_EQ(address(1'000'100), first);
+  block.reset();
+  EXPECT_EQ(reinterpret_cast<uintptr_t>(Allocate(1'000'100).get()), first);
 }
 
 class Cgroups : public testing::Test {

@@ -147,7 +147,7 @@ Strategy Normalisation(bool centred) {
     size_t next_operand = 1;
     const auto parameter = [&](std::string_view name) -> std::optional<Value> {
       if (!op.Get<bool>(name)) return {};
-      const Value given = op.Operand(next_operand++);
+      Value given = op.Operand(next_operand++);
       op.Require(given.dtype == x.dtype || given.dtype == ir::ComputeType(x.dtype),
                  "{} must have x's dtype {}, got {}", name, x.dtype, given.dtype);
       const Indices wanted = rows.Along(x.shape);
