@@ -11,6 +11,8 @@ project(tenfuse VERSION 0.1.0 LANGUAGES C CXX)
 option(TENFUSE_PYTHON "Build the Python package" OFF)
 option(TENFUSE_DEVELOPER "Build the tests, examples and benchmarks, with warnings as errors" OFF)
 
+set(TENFUSE_CUDA_ROOT "" CACHE PATH "For the tests' CUDA emulator: has cuda.h, nvrtc.h and NVRTC")
+
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
@@ -27,7 +29,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 
 tenfuse_layer(support USES fmt::fmt)
-tenfuse_layer(runtime USES tenfuse_support Threads::Threads)
+tenfuse_layer(runtime USES tenfuse_support Threads::Threads ${CMAKE_DL_LIBS})
 tenfuse_layer(ir USES tenfuse_support PRIVATE PkgConfig::isl)
 tenfuse_layer(hlir USES tenfuse_ir)
 tenfuse_layer(codegen USES tenfuse_ir tenfuse_runtime PRIVATE tenfuse_llvm)

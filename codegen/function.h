@@ -2,26 +2,28 @@
 
 #include <unordered_map>
 
-#include "codegen/cpu_target.h"
 #include "ir/stmt.h"
+#include "runtime/memory.h"
 
 namespace tenfuse::codegen {
 
-// A parallel loop made ready for the x86 emitter, with what its caller must pass.
+// One step of a kernel made ready for an emitter, with what its caller must pass.
 struct Function {
   ir::Stmt tasks;
   std::vector<const ir::Buffer*> buffers;
   ir::Indices sizes;
-  // Locals that are too large for the stack, or of symbolic size, and their offsets.
+  std::string label;
+
+  // x86: locals that are too large for the stack, or of symbolic size, and their offsets.
   std::unordered_map<const ir::Buffer*, ir::Index> in_scratch;
   ir::Index scratch_bytes;
+  // CUDA: indices that depend on no data are 32 bits wide.
+  bool narrow = false;
 };
 
-// Every local has this many bytes after it, so that a tail can touch a whole vector of it.
-inline constexpr int64_t kLocalPadding = 512;
-
-Function PrepareFunction(const ir::Stmt& tasks, const CpuTarget& target);
-
-ir::Index AlignedBytes(const ir::Buffer& buffer);
+inline ir::Index AlignedBytes(const ir::Buffer& buffer) {
+  const ir::Index bytes = ir::Product(buffer.shape) * ByteSize(buffer.dtype);
+  return CeilDiv(bytes, runtime::kAlignment) * runtime::kAlignment;
+}
 
 }  // namespace tenfuse::codegen

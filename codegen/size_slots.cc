@@ -50,6 +50,7 @@ Slot SizeSlots::Compile(Index size) {
   }
   if (ConstantTerm(size) != 0) operands.push_back((*this)(ConstantTerm(size)));
   if (size.Is(Op::kStep)) return Apply(Kind::kNotOne, operands[0], operands[0]);
+  if (size.Is(Op::kPowerOfTwo)) return Apply(Kind::kPowerOfTwo, operands[0], operands[0]);
   static const std::map<Op, Kind> kinds = {{Op::kSum, Kind::kAdd},
                                            {Op::kProduct, Kind::kMultiply},
                                            {Op::kQuotient, Kind::kQuotient},

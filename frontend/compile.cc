@@ -1,45 +1,73 @@
-#include "codegen/jit.h"
+#include <charconv>
+
+#include "codegen/cuda/kernel.h"
+#include "codegen/cuda/module.h"
+#include "codegen/x86/jit.h"
 #include "frontend/launch_plan.h"
 #include "frontend/pipeline.h"
+#include "hlir/cpu/schedule.h"
 #include "hlir/fusion.h"
+#include "hlir/gpu/schedule.h"
 #include "hlir/passes.h"
 #include "hlir/program.h"
 #include "runtime/cpu_count.h"
+#include "runtime/cuda/driver.h"
 #include "runtime/thread_pool.h"
 #include "support/check.h"
 
 namespace tenfuse {
 namespace {
 
-codegen::CpuTarget Resolve(const Target& target) {
+Processor Resolve(const Target& target) {
   const std::string& name = target.name();
   if (name == "cpu") return codegen::HostCpu();
-  if (!name.starts_with("cpu:")) {
-    Fail("compile: unknown target '{}'; use cpu, cpu:avx512, cpu:avx2 or cpu:sse4.2", name);
+  if (name.starts_with("cpu:")) {
+    codegen::CpuTarget cpu = codegen::CpuWith(name.substr(4));
+    if (!HostCanRun(cpu))
+      Fail("compile: this processor lacks the instructions of target '{}'", name);
+    return cpu;
   }
-  codegen::CpuTarget cpu = codegen::CpuWith(name.substr(4));
-  if (!HostCanRun(cpu)) Fail("compile: this processor lacks the instructions of target '{}'", name);
-  return cpu;
+  constexpr std::string_view kPrefix = "cuda:sm_";
+  codegen::CudaTarget gpu;
+  if (name.starts_with(kPrefix))
+    std::from_chars(&name[kPrefix.size()], &name[name.size()], gpu.architecture);
+  if (name == "cuda") {
+    gpu.architecture = runtime::cuda::ArchitectureOf(runtime::cuda::CurrentDevice());
+  } else if (name != fmt::format("{}{}", kPrefix, gpu.architecture)) {
+    Fail(
+        "compile: unknown target '{}'; use cpu, cpu:avx512, cpu:avx2, cpu:sse4.2, cuda, or one "
+        "such as cuda:sm_90",
+        name);
+  }
+  RequireNvrtc(gpu);
+  return gpu;
 }
 
 }  // namespace
 
-Lowered Lower(const Program& program, const codegen::CpuTarget& target, bool fuse) {
+Lowered Lower(const Program& program, const Processor& target, bool fuse) {
+  const auto* cpu = std::get_if<codegen::CpuTarget>(&target);
   Lowered lowered{.graph = hlir::Decompose(program.data())};
   hlir::Optimize(lowered.graph, fuse);
-  lowered.kernels = fuse ? hlir::Fuse(lowered.graph) : hlir::LeaveUnfused(lowered.graph);
+  lowered.kernels = fuse ? hlir::Fuse(lowered.graph, cpu ? 1 : hlir::kLeastGpuRows)
+                         : hlir::LeaveUnfused(lowered.graph);
   for (const hlir::Kernel& kernel : lowered.kernels) {
-    lowered.schedules.push_back(hlir::ScheduleForCpu(kernel, target.vector_bytes));
+    lowered.schedules.push_back(cpu ? hlir::ScheduleForCpu(kernel, cpu->vector_bytes)
+                                    : hlir::ScheduleForGpu(kernel));
     for (const hlir::Variant& variant : lowered.schedules.back()) {
       for (const hlir::Step& step : variant.steps) {
-        lowered.functions.push_back(codegen::PrepareFunction(step.tasks, target));
+        lowered.functions.push_back(cpu ? codegen::PrepareFunction(step.tasks, *cpu)
+                                        : codegen::PrepareKernel(step.tasks, step.narrow));
+        lowered.functions.back().label =
+            fmt::format("Kernel {}: {}", lowered.schedules.size() - 1,
+                        &step == variant.steps.data() ? variant.summary : "combines the chunks");
       }
     }
   }
   return lowered;
 }
 
-Executable CompileFor(const Program& program, const codegen::CpuTarget& target,
+Executable CompileFor(const Program& program, const Processor& target,
                       const CompileOptions& options) {
   if (options.threads < 0 || options.threads > runtime::kMaxThreads) {
     Fail("compile: threads must be in [1, {}], or 0 for the default, got {}", runtime::kMaxThreads,
@@ -47,13 +75,20 @@ Executable CompileFor(const Program& program, const codegen::CpuTarget& target,
   }
   const int threads = options.threads > 0 ? options.threads : runtime::DefaultThreadCount();
   const Lowered lowered = Lower(program, target, options.fuse);
-  const std::vector<std::string> objects =
-      codegen::CompileObjects(lowered.functions, target, threads);
-  runtime::Plan plan =
-      MakeLaunchPlan(lowered, codegen::LoadObjects(objects, lowered.functions.size()));
-  plan.threads = threads;
-  return Executable(
-      std::make_shared<Compiled>(Compiled{program, target, options.fuse, std::move(plan)}));
+  Compiled compiled{program, target, options.fuse, threads, MakeLaunchPlan(lowered)};
+  if (const auto* cpu = std::get_if<codegen::CpuTarget>(&target)) {
+    const std::vector<std::string> objects =
+        codegen::CompileObjects(lowered.functions, *cpu, threads);
+    compiled.plan.backend =
+        runtime::MakeCpuBackend(codegen::LoadObjects(objects, lowered.functions.size()), threads);
+  } else {
+    codegen::CompiledKernels kernels =
+        CompileKernels(lowered.functions, std::get<codegen::CudaTarget>(target), threads);
+    compiled.plan.backend = runtime::MakeCudaBackend(std::move(kernels.code));
+    compiled.plan.signature.takes_device_memory = true;
+    compiled.resources = std::move(kernels.resources);
+  }
+  return Executable(std::make_shared<Compiled>(std::move(compiled)));
 }
 
 Executable Compile(const Program& program, const CompileOptions& options) {

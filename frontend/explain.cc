@@ -26,16 +26,27 @@ std::string Traffic(const std::vector<const ir::Buffer*>& buffers) {
                      ToString(bytes));
 }
 
-std::string Schedule(const std::vector<hlir::Variant>& variants, bool verbose) {
+std::string Conditions(ir::Index margin) {
+  if (!margin.Is(ir::Op::kLeast)) return ToString(margin) + " >= 0";
+  const ir::Index second = margin.operand(1);
+  return Conditions(margin.operand(0)) + (second.IsConstant() ? "" : " and " + Conditions(second));
+}
+
+// Takes the resources of its own steps from the front of `resources`.
+std::string Schedule(const hlir::Schedule& variants, std::span<const std::string>& resources,
+                     bool verbose) {
+  constexpr size_t kLongestCondition = 100;
   std::string text;
   for (const hlir::Variant& variant : variants) {
-    std::string when;
-    if (variants.size() > 1) {
-      when = &variant == &variants.back() ? " otherwise"
-                                          : fmt::format(" if {} >= 0", ToString(variant.margin));
-    }
-    text += fmt::format("  schedule{}: {}\n", when, variant.summary);
+    std::string when =
+        &variant == &variants.back() ? " otherwise" : " if " + Conditions(variant.margin);
+    if (when.size() > kLongestCondition && !verbose) when = " where the sizes allow";
+    text += fmt::format("  schedule{}: {}\n", variants.size() > 1 ? when : "", variant.summary);
     for (const hlir::Step& step : variant.steps) {
+      if (!resources.empty()) {
+        if (!resources[0].empty()) text += fmt::format("    {}\n", resources[0]);
+        resources = resources.subspan(1);
+      }
       if (verbose) text += ToString(ir::Block{step.tasks}, 4);
     }
   }
@@ -44,7 +55,7 @@ std::string Schedule(const std::vector<hlir::Variant>& variants, bool verbose) {
 
 }  // namespace
 
-std::string Explain(const Lowered& lowered, bool verbose) {
+std::string Explain(const Lowered& lowered, std::span<const std::string> resources, bool verbose) {
   std::string text = verbose ? ToString(lowered.graph) + "\n" : "";
   for (size_t i = 0; i < lowered.kernels.size(); ++i) {
     const hlir::Kernel& kernel = lowered.kernels[i];
@@ -53,7 +64,7 @@ std::string Explain(const Lowered& lowered, bool verbose) {
                         kernel.stages.size() == 1 ? "" : "s", ToString(kernel.extents));
     text +=
         fmt::format("  reads {}\n  writes {}\n", Traffic(kernel.Reads()), Traffic(kernel.Writes()));
-    text += Schedule(lowered.schedules[i], verbose);
+    text += Schedule(lowered.schedules[i], resources, verbose);
     for (const std::string& refusal : kernel.refusals)
       text += fmt::format("  not fused with {}\n", refusal);
   }

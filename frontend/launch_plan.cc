@@ -38,7 +38,8 @@ class Arena {
 
   const std::vector<const Buffer*>& tenants() const { return tenants_; }
 
-  void LayOut(codegen::SizeSlots& slots, runtime::Plan& plan) const {
+  // Returns its size.
+  Slot LayOut(codegen::SizeSlots& slots, runtime::Plan& plan) const {
     std::vector<Slot> starts = {slots(0)};
     for (const ir::Indices& sizes : regions_) {
       Slot largest = slots(sizes[0]);
@@ -46,9 +47,10 @@ class Arena {
         largest = slots.Apply(Kind::kMax, largest, slots(size));
       starts.push_back(slots.Apply(Kind::kAdd, starts.back(), largest));
     }
-    plan.arena_bytes = starts.back();
+
     for (const Buffer* tenant : tenants_)
       plan.temporary_offsets.push_back(starts[region_of_.at(tenant)]);
+    return starts.back();
   }
 
  private:
@@ -65,16 +67,10 @@ Arena PlanArena(const Lowered& lowered) {
   }
   Arena arena;
   for (size_t i = 0; i < lowered.kernels.size(); ++i) {
-    std::vector<const Buffer*> partials;
-    for (const hlir::Variant& variant : lowered.schedules[i]) {
-      for (const Buffer* partial : variant.partials) {
-        if (std::ranges::count(partials, partial) == 0) arena.Claim(partials.emplace_back(partial));
-      }
-    }
     for (const Buffer* written : lowered.kernels[i].Writes()) {
       if (!lowered.graph.IsOutput(written)) arena.Claim(written);
     }
-    for (const Buffer* partial : partials) arena.Release(partial);
+
     for (const Buffer* read : lowered.kernels[i].Reads()) {
       if (last_reader[read] == i) arena.Release(read);
     }
@@ -104,38 +100,51 @@ void DescribeSignature(const hlir::Graph& graph, codegen::SizeSlots& slots,
   }
 }
 
-runtime::Plan MakeLaunchPlan(const Lowered& lowered, const codegen::LoadedCode& code) {
+runtime::Plan MakeLaunchPlan(const Lowered& lowered) {
   const hlir::Graph& graph = lowered.graph;
-  runtime::Plan plan{.failure_messages = graph.context->messages(), .code = code.owner};
+  runtime::Plan plan{.failure_messages = graph.context->messages()};
   codegen::SizeSlots slots(plan.signature);
   DescribeSignature(graph, slots, plan.signature);
 
   std::unordered_map<const Buffer*, int> numbers;
-  const auto number = [&](const Buffer* buffer) { numbers.emplace(buffer, numbers.size()); };
+  // Variants may share a temporary, to which each gives a place of its own.
+  int count = 0;
+  const auto number = [&](const Buffer* buffer) { numbers[buffer] = count++; };
   for (const Buffer* input : graph.inputs) number(input);
   for (const hlir::Output& output : graph.outputs) number(output.buffer);
   for (const hlir::Constant& constant : graph.constants) {
     number(constant.buffer);
-    plan.constants.push_back(constant.data);
+    const Tensor elements = Tensor::View(constant.buffer->dtype, constant.data.get(),
+                                         {ir::Product(constant.buffer->shape).constant()});
+    plan.constants.push_back(elements.OwnedBy(std::const_pointer_cast<void>(constant.data)));
   }
   const Arena arena = PlanArena(lowered);
-  arena.LayOut(slots, plan);
+  const Slot between_kernels = arena.LayOut(slots, plan);
   for (const Buffer* tenant : arena.tenants()) number(tenant);
 
   size_t next = 0;
-  for (const std::vector<hlir::Variant>& variants : lowered.schedules) {
+  for (const hlir::Schedule& variants : lowered.schedules) {
     runtime::Plan::Kernel& kernel = plan.kernels.emplace_back();
     for (const hlir::Variant& variant : variants) {
-      kernel.push_back({slots(variant.margin), {}});
+      Slot end = between_kernels;
+      for (const Buffer* temporary : variant.temporaries) {
+        number(temporary);
+        plan.temporary_offsets.push_back(end);
+        end = slots.Apply(Kind::kAdd, end, slots(codegen::AlignedBytes(*temporary)));
+      }
+      kernel.push_back({slots(variant.margin), {}, end});
       for (const hlir::Step& step : variant.steps) {
         const codegen::Function& function = lowered.functions[next];
         runtime::Plan::Step& call = kernel.back().steps.emplace_back();
-        call.function = code.functions[next++];
+        call.function = next++;
         for (const Buffer* buffer : function.buffers) call.buffers.push_back(numbers.at(buffer));
         call.sizes = slots(function.sizes);
         call.tasks = slots(step.tasks.extent());
         call.cycles = slots(step.cycles);
         call.scratch_bytes = slots(function.scratch_bytes);
+        if (step.tasks.mapping != ir::Mapping::kBlock) continue;
+        call.threads_y = slots(step.tasks.body[0].extent());
+        call.threads_x = slots(step.tasks.body[0].body[0].extent());
       }
     }
   }

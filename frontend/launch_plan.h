@@ -1,6 +1,5 @@
 #pragma once
 
-#include "codegen/jit.h"
 #include "codegen/size_slots.h"
 #include "frontend/pipeline.h"
 
@@ -10,6 +9,7 @@ namespace tenfuse {
 void DescribeSignature(const hlir::Graph& graph, codegen::SizeSlots& slots,
                        runtime::Signature& signature);
 
-runtime::Plan MakeLaunchPlan(const Lowered& lowered, const codegen::LoadedCode& code);
+// All but its backend.
+runtime::Plan MakeLaunchPlan(const Lowered& lowered);
 
 }  // namespace tenfuse

@@ -2,33 +2,41 @@
 
 #include <tenfuse/executable.h>
 
+#include <variant>
+
+#include "codegen/cuda/nvrtc.h"
 #include "codegen/function.h"
-#include "hlir/cpu_schedule.h"
+#include "codegen/x86/cpu_target.h"
+#include "hlir/schedule.h"
 #include "runtime/plan.h"
 
 namespace tenfuse {
 
-// A program at each level between the builder and LLVM. The later parts point into the graph.
+using Processor = std::variant<codegen::CpuTarget, codegen::CudaTarget>;
+
+// A program at each level between the builder and an emitter. The later parts point into the graph.
 struct Lowered {
   hlir::Graph graph;
   std::vector<hlir::Kernel> kernels;
-  std::vector<std::vector<hlir::Variant>> schedules;  // For each kernel.
-  std::vector<codegen::Function> functions;           // For each step of each variant, in order.
+  std::vector<hlir::Schedule> schedules;     // For each kernel.
+  std::vector<codegen::Function> functions;  // For each step of each variant, in order.
 };
 
 // An executable keeps no IR. The pipeline is deterministic, so it runs again to explain itself.
 struct Compiled {
   Program program;
-  codegen::CpuTarget target;
+  Processor target;
   bool fuse;
+  int threads;
   runtime::Plan plan;
+  std::vector<std::string> resources;  // What each GPU function takes of its multiprocessor.
 };
 
-Lowered Lower(const Program& program, const codegen::CpuTarget& target, bool fuse);
+Lowered Lower(const Program& program, const Processor& target, bool fuse);
 // Compile, for a target that need not have a name. `options.target` is ignored.
-Executable CompileFor(const Program& program, const codegen::CpuTarget& target,
+Executable CompileFor(const Program& program, const Processor& target,
                       const CompileOptions& options);
 
-std::string Explain(const Lowered& lowered, bool verbose);
+std::string Explain(const Lowered& lowered, std::span<const std::string> resources, bool verbose);
 
 }  // namespace tenfuse

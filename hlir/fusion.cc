@@ -19,7 +19,7 @@ double Bytes(const Buffer* buffer) {
 // Kernels stand in slots, in an order in which they can run. A merge empties one slot.
 class Fuser {
  public:
-  explicit Fuser(const Graph& graph) : graph_(graph) {
+  Fuser(const Graph& graph, int64_t least_rows) : graph_(graph), least_rows_(least_rows) {
     for (const Definition& definition : graph.definitions) {
       slot_of_[definition.buffer] = slots_.size();
       Kernel kernel = KernelOf(definition);
@@ -93,7 +93,7 @@ class Fuser {
     if (second - first > kMaxDistance) return refuse("they are too far apart in the program");
     const std::optional<std::vector<bool>> needed = NeededBetween(first, second);
     if (!needed) return refuse("another kernel has to run between them");
-    auto merged = Merge(slots_[first], slots_[second], shared);
+    auto merged = Merge(slots_[first], slots_[second], shared, least_rows_);
     if (auto* reason = std::get_if<std::string>(&merged)) return refuse(std::move(*reason));
 
     // What the second needs runs before the merged kernel, and the rest after it.
@@ -135,6 +135,7 @@ class Fuser {
   }
 
   const Graph& graph_;
+  int64_t least_rows_;
   std::vector<Kernel> slots_;
   std::unordered_map<const Buffer*, size_t> slot_of_;
   std::unordered_map<const Buffer*, std::vector<const Buffer*>> reads_;
@@ -143,13 +144,13 @@ class Fuser {
 
 }  // namespace
 
-std::vector<Kernel> Fuse(const Graph& graph) {
-  Fuser fuser(graph);
+std::vector<Kernel> Fuse(const Graph& graph, int64_t least_rows) {
+  Fuser fuser(graph, least_rows);
   fuser.FuseProducers();
   fuser.FuseSiblings();
   return fuser.Finish();
 }
 
-std::vector<Kernel> LeaveUnfused(const Graph& graph) { return Fuser(graph).Finish(); }
+std::vector<Kernel> LeaveUnfused(const Graph& graph) { return Fuser(graph, 0).Finish(); }
 
 }  // namespace tenfuse::hlir

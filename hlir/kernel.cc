@@ -1,8 +1,14 @@
 #include "hlir/kernel.h"
 
 #include <numeric>
+#include <utility>
 
 namespace tenfuse::hlir {
+
+bool Stage::Spans() const {
+  return std::ranges::any_of(
+      outer, [&](int place) { return std::cmp_greater_equal(place, definition->rank()); });
+}
 
 bool Kernel::IsSpanned(size_t axis) const {
   return std::ranges::any_of(stages,

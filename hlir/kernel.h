@@ -20,6 +20,8 @@ struct Stage {
     if (outer[axis] < 0) return Role::kFollows;
     return static_cast<size_t>(outer[axis]) < definition->rank() ? Role::kKeeps : Role::kReduces;
   }
+  // Whether it reduces across some outer axis.
+  bool Spans() const;
 };
 
 // Shared outer axes and ordered stages. At each point of the outer axes, a stage reads only that
@@ -32,6 +34,7 @@ struct Kernel {
   std::vector<Stage> stages;
   std::vector<std::string> refusals;  // Why neighbours are not part of it.
 
+  ir::Context& context() const { return *stages[0].definition->buffer->context; }
   bool IsSpanned(size_t axis) const;
   bool HasReduction() const;
   const Stage& Largest() const;

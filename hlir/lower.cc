@@ -1,6 +1,7 @@
 #include "hlir/lower.h"
 
 #include <deque>
+#include <numeric>
 #include <utility>
 
 #include "ir/prover.h"
@@ -26,9 +27,7 @@ class Lowering {
   using Keep = std::function<ir::Stmt(const Stage&, const Indices&, Expr)>;
 
   Lowering(const Kernel& kernel, Keep keep_partial)
-      : kernel_(kernel),
-        context_(*kernel.stages[0].definition->buffer->context),
-        keep_partial_(std::move(keep_partial)) {
+      : kernel_(kernel), context_(kernel.context()), keep_partial_(std::move(keep_partial)) {
     for (size_t axis = 0; axis < kernel.extents.size(); ++axis) {
       outer_.push_back(context_.NewVar(kernel.extents[axis]));
       (kernel.IsSpanned(axis) ? spanned_ : kept_).push_back(outer_.back());
@@ -46,7 +45,7 @@ class Lowering {
       Block ends;
       for (const Placed& placed : placed_) {
         if (placed.sweep != index) continue;
-        const bool spans = Spans(*placed.stage);
+        const bool spans = placed.stage->Spans();
         Emit(placed, spans ? before : starts, steps, spans ? after : ends);
       }
       const Sweep& sweep = sweeps_[index];
@@ -75,13 +74,6 @@ class Lowering {
     const Buffer* local = nullptr;  // Made if a later sweep reads it.
   };
 
-  bool Spans(const Stage& stage) const {
-    for (size_t axis = 0; axis < outer_.size(); ++axis) {
-      if (stage.RoleOn(axis) == Role::kReduces) return true;
-    }
-    return false;
-  }
-
   Placed* WriterOf(Expr load) {
     const Stage* stage = kernel_.Find(load->buffer);
     return stage ? &placed_[stage - kernel_.stages.data()] : nullptr;
@@ -101,8 +93,9 @@ class Lowering {
     if (!placed.local) {
       const DType dtype =
           definition.IsReduction() ? AccumulatorType(definition) : definition.buffer->dtype;
-      placed.local = context_.NewBuffer(definition.buffer->name + "_local", dtype,
-                                        InnerPart(placed, definition.buffer->shape), true);
+      placed.local =
+          context_.NewBuffer(definition.buffer->name + "_local", dtype,
+                             InnerPart(placed, definition.buffer->shape), ir::Scope::kThread);
     }
     return ir::Load(placed.local, InnerPart(placed, indices), guard);
   }
@@ -175,7 +168,7 @@ class Lowering {
     const DType dtype = placed.local->dtype;
     const Expr identity = FromBits(context_, dtype, IdentityOf(definition.combine, dtype));
     Append(starts, for_each_element(Store(local(), identity)));
-    if (Spans(*placed.stage)) {
+    if (placed.stage->Spans()) {
       Append(ends, for_each_element(keep_partial_(*placed.stage, element, local())));
     } else if (placed.stage->stored) {
       Append(ends,
@@ -192,6 +185,23 @@ class Lowering {
   std::vector<Sweep> sweeps_;
   std::vector<Placed> placed_;
 };
+
+// Where all stages have one shape and read each other point by point, each element can be a task.
+void ShareAllAxes(Kernel& kernel) {
+  const Indices& shape = kernel.stages[0].definition->buffer->shape;
+  const Indices axes = AxesOf(kernel.context(), shape);
+  for (const Stage& stage : kernel.stages) {
+    if (stage.definition->buffer->shape != shape) return;
+    for (const Expr load : stage.definition->Loads()) {
+      if (kernel.Find(load->buffer) && load.indices() != axes) return;
+    }
+  }
+  kernel.extents = shape;
+  for (Stage& stage : kernel.stages) {
+    stage.outer.resize(shape.size());
+    std::iota(stage.outer.begin(), stage.outer.end(), 0);
+  }
+}
 
 }  // namespace
 
@@ -230,6 +240,7 @@ ChunkedLoops LowerInChunks(const Kernel& kernel, Index chunk,
   for (size_t axis = kernel.extents.size(); axis-- > 0;) {
     if (kernel.IsSpanned(axis)) combine.Demote(axis);
   }
+  ShareAllAxes(combine);
   const auto keep_partial = [&](const Stage& stage, Indices element, Expr value) {
     element.insert(element.begin(), chunk);
     return Store(ir::Load(partial_of[stage.definition], element), value);

@@ -12,6 +12,7 @@ constexpr int kMaxKernelCost = 1024;
 constexpr int64_t kSmallWork = 1 << 14;
 constexpr int64_t kSmallRow = 1 << 17;
 constexpr int64_t kFewRows = 32;
+constexpr double kLongRow = 1 << 15;
 
 // An outer axis of the merged kernel, as an axis of each part or -1.
 struct AxisPair {
@@ -151,7 +152,7 @@ bool IsSmall(const Kernel& kernel) {
 
 // `kept` says which outer axes of the larger part are still outer.
 std::string WhySlower(const Kernel& merged, const Kernel& larger, const Kernel& smaller,
-                      const std::vector<bool>& kept, bool siblings) {
+                      const std::vector<bool>& kept, bool siblings, int64_t least_rows) {
   if (std::ranges::count(kept, false) == 0 && !siblings) return "";
   const bool in_order = std::ranges::is_sorted(kept, std::greater());
   if (siblings) {
@@ -163,7 +164,12 @@ std::string WhySlower(const Kernel& merged, const Kernel& larger, const Kernel& 
   if (IsSmall(merged)) return "";
   if (merged.extents.empty())
     return "each part of one needs all of the other, so threads could not share the work";
-  const bool few_rows = ir::ProvesAtMost(ir::Product(merged.extents), kFewRows - 1);
+  const Index rows = ir::Product(merged.extents);
+  if (ir::ProvesAtMost(rows, least_rows - 1) &&
+      merged.Largest().definition->Work() > kLongRow * Hint(rows)) {
+    return "its few long rows would leave most of the device idle";
+  }
+  const bool few_rows = ir::ProvesAtMost(rows, kFewRows - 1);
   const bool saves_little =
       4 * smaller.Largest().definition->Work() < larger.Largest().definition->Work();
   const bool by_columns = !in_order && kept.back();
@@ -177,7 +183,7 @@ std::string WhySlower(const Kernel& merged, const Kernel& larger, const Kernel& 
 }  // namespace
 
 std::variant<Kernel, std::string> Merge(const Kernel& first, const Kernel& second,
-                                        const Buffer* shared) {
+                                        const Buffer* shared, int64_t least_rows) {
   const bool first_leads = first.Largest().definition->Work() > second.Largest().definition->Work();
   const std::vector<AxisPair> pairs =
       AllAxes(Matches(first, second, shared), second.extents.size(), first_leads);
@@ -193,8 +199,8 @@ std::variant<Kernel, std::string> Merge(const Kernel& first, const Kernel& secon
   }
   const Kernel& larger = first_leads ? first : second;
   kept.resize(larger.extents.size());
-  std::string reason =
-      WhySlower(merged, larger, first_leads ? second : first, kept, !first.Find(shared));
+  std::string reason = WhySlower(merged, larger, first_leads ? second : first, kept,
+                                 !first.Find(shared), least_rows);
   if (!reason.empty()) return reason;
   return merged;
 }

@@ -58,9 +58,9 @@ Index Context::Var(int id, Index extent) {
   return Index::Of(Intern({.op = Op::kVar, .value = id, .operands = {extent.NodeIn(*this)}}));
 }
 
-const Buffer* Context::NewBuffer(std::string name, DType dtype, Indices shape, bool local) {
+const Buffer* Context::NewBuffer(std::string name, DType dtype, Indices shape, Scope scope) {
   const int id = static_cast<int>(buffers_.size());
-  return &buffers_.emplace_back(Buffer{id, std::move(name), dtype, std::move(shape), local, this});
+  return &buffers_.emplace_back(Buffer{id, std::move(name), dtype, std::move(shape), scope, this});
 }
 
 int Context::AddMessage(const std::string& message) {

@@ -9,14 +9,23 @@
 
 namespace tenfuse::ir {
 
+// Who sees a buffer. All but global ones are declared inside a kernel.
+enum class Scope : uint8_t {
+  kGlobal,
+  kThread,
+  kBlock,  // The threads of one GPU block: shared memory.
+};
+
 // A row-major array that expressions read and statements write.
 struct Buffer {
   int id = 0;
   std::string name;
   DType dtype = DType::kFloat32;
   Indices shape;
-  bool local = false;  // Private to a thread, and declared inside a kernel.
+  Scope scope = Scope::kGlobal;
   Context* context = nullptr;
+
+  bool IsLocal() const { return scope != Scope::kGlobal; }
 };
 
 // Owns the expressions of one program or one compilation. Not thread-safe, but what it has handed
@@ -36,7 +45,8 @@ class Context {
   Index NewVar(Index extent) { return Var(next_var_++, extent); }
   Index Var(int id, Index extent);
 
-  const Buffer* NewBuffer(std::string name, DType dtype, Indices shape, bool local = false);
+  const Buffer* NewBuffer(std::string name, DType dtype, Indices shape,
+                          Scope scope = Scope::kGlobal);
 
   // The text of a failed run-time check, with blanks for its two values.
   int AddMessage(const std::string& message);

@@ -80,6 +80,7 @@ Index RebuildIndex(Expr like, std::span<const Expr> operands) {
     case Op::kGreatest: return Max(a, b);
     case Op::kBroadcast: return BroadcastSize(a, b);
     case Op::kStep: return BroadcastStep(a);
+    case Op::kPowerOfTwo: return PowerOfTwoAtLeast(a);
     default: break;
   }
   Index result = like.Is(Op::kSum) ? like->value : 1;

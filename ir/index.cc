@@ -239,6 +239,12 @@ Index BroadcastStep(Index size) {
   return Index::Of(size.node()->context->Intern({.op = Op::kStep, .operands = {size.node()}}));
 }
 
+Index PowerOfTwoAtLeast(Index size) {
+  if (size.IsConstant()) return PowerOfTwoCeiling(size.constant());
+  return Index::Of(
+      size.node()->context->Intern({.op = Op::kPowerOfTwo, .operands = {size.node()}}));
+}
+
 Index Product(std::span<const Index> factors) {
   return std::accumulate(factors.begin(), factors.end(), Index(1), std::multiplies());
 }
@@ -289,6 +295,9 @@ double Hint(Index e) {
       case Op::kGreatest:
       case Op::kBroadcast: result = std::max(operand(0), operand(1)); break;
       case Op::kStep: result = 1; break;
+      case Op::kPowerOfTwo:
+        result = std::exp2(std::ceil(std::log2(std::max(operand(0), 1.0))));
+        break;
       default: result = kTypicalSize;
     }
     return known[node] = result;

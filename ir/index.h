@@ -55,6 +55,7 @@ Index Max(Index a, Index b);
 Index Clamp(Index a, Index low, Index high);
 Index BroadcastSize(Index a, Index b);
 Index BroadcastStep(Index size);
+Index PowerOfTwoAtLeast(Index size);
 Index Product(std::span<const Index> factors);
 
 // Row-major conversions between coordinates and one offset.

@@ -22,8 +22,9 @@ enum class Op : uint8_t {
   kRemainder,  // Never negative.
   kLeast,
   kGreatest,
-  kBroadcast,  // The size to which two sizes broadcast.
-  kStep,       // 0 if the operand is 1, else 1: the stride along an axis that may be broadcast.
+  kBroadcast,   // The size to which two sizes broadcast.
+  kStep,        // 0 if the operand is 1, else 1: the stride along an axis that may be broadcast.
+  kPowerOfTwo,  // The least one that is not below the operand, which is a size.
 
   kConst,
   kLoad,    // (guard, indices...). Under a false guard: no access, and any value.

@@ -9,12 +9,15 @@ namespace {
 
 // In the order of Op. A name that starts with a space is written between its operands.
 constexpr std::array<std::string_view, static_cast<size_t>(Op::kLessEqual) + 1> kOpNames = {
-    "symbol", "var",   "sum",  "product", " // ",  " % ",   "min",   "max",    "broadcast",
-    "step",   "const", "load", "reduce",  "check", "after", ">= 0",  "cast",   "bitcast",
-    "select", "fma",   "neg",  "abs",     "not",   "sqrt",  "floor", "ceil",   "trunc",
-    "round",  "exp",   "exp",  "log",     "tanh",  "erf",   "sin",   "cos",    " + ",
-    " - ",    " * ",   " / ",  "rem",     "pow",   "max",   "min",   "larger", "smaller",
-    " & ",    " | ",   " ^ ",  " << ",    " >> ",  " == ",  " < ",   " <= "};
+    "symbol",  "var",          "sum",   "product", " // ",   " % ",   "min",   "max",   "broadcast",
+    "step",    "power_of_two", "const", "load",    "reduce", "check", "after", ">= 0",  "cast",
+    "bitcast", "select",       "fma",   "neg",     "abs",    "not",   "sqrt",  "floor", "ceil",
+    "trunc",   "round",        "exp",   "exp",     "log",    "tanh",  "erf",   "sin",   "cos",
+    " + ",     " - ",          " * ",   " / ",     "rem",    "pow",   "max",   "min",   "larger",
+    "smaller", " & ",          " | ",   " ^ ",     " << ",   " >> ",  " == ",  " < ",   " <= "};
+
+constexpr std::array<std::string_view, 7> kMappingNames = {
+    "", "parallel ", "", "unrolled ", "blocks ", "threads.y ", "threads.x "};
 
 class Printer {
  public:
@@ -131,7 +134,7 @@ class Printer {
   std::string Head(const Stmt& stmt) {
     switch (stmt.kind) {
       case Stmt::Kind::kFor: {
-        std::string mapping = stmt.mapping == Mapping::kParallel ? "parallel " : "";
+        std::string mapping(kMappingNames[static_cast<size_t>(stmt.mapping)]);
         if (stmt.mapping == Mapping::kVector) mapping = fmt::format("vector({}) ", stmt.lanes);
         const Expr var(stmt.var.node());
         const std::string name = Print(var);
@@ -142,6 +145,13 @@ class Printer {
         return fmt::format("local {}: {}{}", stmt.buffer->name, Name(stmt.buffer->dtype),
                            ToString(stmt.buffer->shape));
       case Stmt::Kind::kPrefetch: return "prefetch " + Print(stmt.target);
+      case Stmt::Kind::kBarrier:
+        return stmt.var.IsConstant() ? "barrier" : "barrier across " + Print(Expr(stmt.var.node()));
+      case Stmt::Kind::kCombine: {
+        const std::string target = Print(stmt.target);
+        return fmt::format("{} {}= across {}", target, Name(stmt.combine),
+                           Print(Expr(stmt.var.node())));
+      }
       default: {
         const std::string target = Print(stmt.target);
         return fmt::format("{} {}= {}", target,

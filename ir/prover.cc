@@ -168,6 +168,7 @@ Interval RangeOf(const Node& node) {
     case Op::kLeast: return {std::min(a.min, b.min), std::min(a.max, b.max)};
     case Op::kGreatest: return {std::max(a.min, b.min), std::max(a.max, b.max)};
     case Op::kBroadcast: return {0, std::max(a.max, b.max)};
+    case Op::kPowerOfTwo: return {PowerOfTwoCeiling(a.min), PowerOfTwoCeiling(a.max)};
     default: return {0, 1};
   }
 }

@@ -83,12 +83,14 @@ Index Import(Context& context, Index size) {
   return rewrite(size);
 }
 
-std::vector<Expr> PostOrder(std::span<const Expr> roots) {
+std::vector<Expr> PostOrder(std::span<const Expr> roots, bool (*is_leaf)(Expr)) {
   std::vector<Expr> order;
   std::unordered_set<const Node*> seen;
   const auto visit = [&](const auto& self, const Node* node) -> void {
     if (!seen.insert(node).second) return;
-    for (const Node* operand : node->operands) self(self, operand);
+    if (!is_leaf || !is_leaf(Expr(node))) {
+      for (const Node* operand : node->operands) self(self, operand);
+    }
     order.emplace_back(node);
   };
   for (const Expr root : roots) visit(visit, root.node());
@@ -101,9 +103,10 @@ std::vector<Expr> Collect(Expr root, Op op) {
   return nodes;
 }
 
-Expr Guarded(Expr e, Expr guard) {
+Expr Guarded(Expr e, Expr guard, Expr except) {
   if (guard.IsConstant(1)) return e;
   Rewriter rewrite([&](Expr node, Rewriter& self) {
+    if (node == except) return node;
     if (!node.Is(Op::kLoad) && !node.Is(Op::kCheck)) return Expr();
     std::vector<Expr> operands;
     for (const Node* operand : node->operands) operands.push_back(self(Expr(operand)));

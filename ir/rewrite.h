@@ -36,13 +36,14 @@ Expr Substitute(Expr e, std::span<const Index> vars, std::span<const Index> valu
 // The same size in another context.
 Index Import(Context& context, Index size);
 
-// Every node, each after its operands.
-std::vector<Expr> PostOrder(std::span<const Expr> roots);
+// Every node, each after its operands. Those of a node that `is_leaf` are not visited.
+std::vector<Expr> PostOrder(std::span<const Expr> roots, bool (*is_leaf)(Expr) = nullptr);
 inline std::vector<Expr> PostOrder(Expr root) { return PostOrder(std::span(&root, 1)); }
 std::vector<Expr> Collect(Expr root, Op op);
 
 // e, made safe to evaluate where the guard is false: there it reads nothing and fails no check.
-Expr Guarded(Expr e, Expr guard);
+// `except` is left as it is.
+Expr Guarded(Expr e, Expr guard, Expr except = {});
 
 // A load with its indices turned into one offset.
 Expr Flatten(Expr load);

@@ -26,23 +26,6 @@ const Stmt& OnlyInnerLoop(const Stmt& loop) {
   return loop.body[0];
 }
 
-// The accumulations whose target stays the same throughout the loop.
-std::vector<Stmt> FixedAccumulations(const Stmt& loop) {
-  std::vector<Stmt> found;
-  std::set<const Buffer*> declared;
-  Indices vars = {loop.var};
-  ForEach(loop.body, [&](const Stmt& stmt) {
-    if (stmt.IsLoop()) vars.push_back(stmt.var);
-    if (stmt.Is(Stmt::Kind::kDeclare)) declared.insert(stmt.buffer);
-    if (!stmt.Is(Stmt::Kind::kAccumulate) || declared.contains(stmt.target->buffer)) return;
-    const bool moves = std::ranges::any_of(vars, [&](Index var) { return stmt.target.Uses(var); });
-    if (!moves && std::ranges::find(found, stmt.target, &Stmt::target) == found.end()) {
-      found.push_back(stmt);
-    }
-  });
-  return found;
-}
-
 // Stand-ins for a loop's fixed accumulators, `width` of each.
 class PartialAccumulators {
  public:
@@ -50,7 +33,7 @@ class PartialAccumulators {
       : context_(ContextOf(loop)), width_(width), originals_(FixedAccumulations(loop)) {
     for (const Stmt& original : originals_) {
       parts_.push_back(context_.NewBuffer(original.target->buffer->name + "_part",
-                                          original.value.dtype(), {width}, true));
+                                          original.value.dtype(), {width}, Scope::kThread));
     }
   }
 
@@ -108,7 +91,8 @@ Block CopyLocals(Block body, Index var, Index count, Copies layout) {
       const Buffer& old = *stmt.buffer;
       const Buffer*& copy = copies[&old];
       if (!copy)
-        copy = old.context->NewBuffer(old.name, old.dtype, {Product(old.shape) * count}, true);
+        copy = old.context->NewBuffer(old.name, old.dtype, {Product(old.shape) * count},
+                                      Scope::kThread);
       stmt.buffer = copy;
     }
   };
@@ -233,6 +217,22 @@ Stmt Parallelize(Stmt loop) {
   RequireIndependence(loop, Mapping::kParallel, "parallel");
   loop.mapping = Mapping::kParallel;
   return loop;
+}
+
+std::vector<Stmt> FixedAccumulations(const Stmt& loop) {
+  std::vector<Stmt> found;
+  std::set<const Buffer*> declared;
+  Indices vars = {loop.var};
+  ForEach(loop.body, [&](const Stmt& stmt) {
+    if (stmt.IsLoop()) vars.push_back(stmt.var);
+    if (stmt.Is(Stmt::Kind::kDeclare)) declared.insert(stmt.buffer);
+    if (!stmt.Is(Stmt::Kind::kAccumulate) || declared.contains(stmt.target->buffer)) return;
+    const bool moves = std::ranges::any_of(vars, [&](Index var) { return stmt.target.Uses(var); });
+    if (!moves && std::ranges::find(found, stmt.target, &Stmt::target) == found.end()) {
+      found.push_back(stmt);
+    }
+  });
+  return found;
 }
 
 Block CacheAccumulators(const Stmt& loop) {

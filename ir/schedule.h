@@ -35,6 +35,9 @@ Stmt Parallelize(Stmt loop);
 // depend on it outside, as long as the code stays small. `finish` is applied to each piece.
 Block Partition(const Stmt& loop, const std::function<Block(const Stmt&)>& finish);
 
+// The accumulations whose target stays the same throughout the loop.
+std::vector<Stmt> FixedAccumulations(const Stmt& loop);
+
 // Keeps what the loop accumulates in locals of the terms' own dtype, and adds them to their
 // targets once per block of iterations. That is both faster and more accurate than a running sum.
 Block CacheAccumulators(const Stmt& loop);

@@ -20,9 +20,14 @@ Stmt For(Index var, Carries carries, Block body) {
   return {.kind = Stmt::Kind::kFor, .var = var, .carries = carries, .body = std::move(body)};
 }
 
-Stmt VectorFor(Index var, int lanes, Block body) {
+Stmt MappedFor(Mapping mapping, Index var, Block body) {
   Stmt loop = For(var, Carries::kAccumulation, std::move(body));
-  loop.mapping = Mapping::kVector;
+  loop.mapping = mapping;
+  return loop;
+}
+
+Stmt VectorFor(Index var, int lanes, Block body) {
+  Stmt loop = MappedFor(Mapping::kVector, var, std::move(body));
   loop.lanes = lanes;
   return loop;
 }
@@ -42,6 +47,12 @@ Stmt Accumulate(Op combine, Expr target, Expr value) {
 }
 
 Stmt Prefetch(Expr target) { return {.kind = Stmt::Kind::kPrefetch, .target = target}; }
+
+Stmt Barrier(Index member) { return {.kind = Stmt::Kind::kBarrier, .var = member}; }
+
+Stmt CombineAcross(Index member, Op combine, Expr target) {
+  return {.kind = Stmt::Kind::kCombine, .var = member, .target = target, .combine = combine};
+}
 
 Block Nest(std::span<const Index> vars, Carries carries, Block body) {
   for (size_t i = vars.size(); i-- > 0;) body = {For(vars[i], carries, std::move(body))};
@@ -77,6 +88,12 @@ std::vector<Expr> Expressions(const Block& block) {
   return expressions;
 }
 
+std::vector<Expr> Accesses(const Block& block) {
+  std::vector<Expr> nodes = PostOrder(Expressions(block));
+  std::erase_if(nodes, [](Expr node) { return !node.Is(Op::kLoad); });
+  return nodes;
+}
+
 Block Rewrite(const Block& block, Rewriter& rewrite) {
   Block result;
   for (const Stmt& old : block) {
@@ -96,9 +113,16 @@ Block Rewrite(const Block& block, Rewriter& rewrite) {
 }
 
 Block Prune(Block block) {
-  for (Stmt& stmt : block) stmt.body = Prune(std::move(stmt.body));
-  std::erase_if(block, DoesNothing);
-  return block;
+  Block kept;
+  for (Stmt& stmt : block) {
+    stmt.body = Prune(std::move(stmt.body));
+    if (stmt.Is(Stmt::Kind::kIf) && stmt.value.IsConstant(1)) {
+      Append(kept, std::move(stmt.body));
+    } else if (!DoesNothing(stmt)) {
+      kept.push_back(std::move(stmt));
+    }
+  }
+  return kept;
 }
 
 Block Substitute(const Block& block, Index var, Index value) {

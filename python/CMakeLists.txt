@@ -12,13 +12,15 @@ foreach(source ${python_sources})
 endforeach()
 
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN tenfuse
-                    arrays.cc builder.cc casters.cc module.cc variable.cc)
+                    arrays.cc builder.cc casters.cc device_array.cc module.cc variable.cc)
 target_link_libraries(_core PRIVATE tenfuse Python::NumPy)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN)
 tenfuse_warnings(_core)
 nanobind_add_stub(stubs MODULE _core OUTPUT ${package}/_core.pyi PYTHON_PATH ${package} DEPENDS _core)
 
 if(SKBUILD)
+  # Where the `cuda` extra puts NVRTC.
+  set_target_properties(tenfuse PROPERTIES INSTALL_RPATH $ORIGIN/../nvidia/cu13/lib)
   install(TARGETS _core tenfuse LIBRARY DESTINATION tenfuse)
   install(FILES ${package}/_core.pyi DESTINATION tenfuse)
 endif()

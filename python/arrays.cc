@@ -48,9 +48,33 @@ nb::dlpack::dtype DlpackType(DType dtype) {
 template <typename Framework>
 nb::object Export(const Tensor& tensor, nb::handle owner) {
   const std::vector<size_t> shape(tensor.shape().begin(), tensor.shape().end());
-  return nb::cast(nb::ndarray<Framework>(tensor.data(), shape.size(), shape.data(), owner, nullptr,
-                                         DlpackType(tensor.dtype()), nb::device::cpu::value),
-                  nb::rv_policy::reference);
+  return nb::cast(
+      nb::ndarray<Framework>(tensor.data(), shape.size(), shape.data(), owner, nullptr,
+                             DlpackType(tensor.dtype()),
+                             tensor.IsOnDevice() ? nb::device::cuda::value : nb::device::cpu::value,
+                             std::max(tensor.device(), 0)),
+      nb::rv_policy::reference);
+}
+
+// Null unless the program has imported it.
+nb::handle Imported(const char* module) {
+  return PyDict_GetItemString(PyImport_GetModuleDict(), module);
+}
+
+bool IsDeviceMemory(int type) {
+  return type == nb::device::cuda::value || type == nb::device::cuda_managed::value;
+}
+
+HeldStream CurrentStream(nb::handle array, Library library, int device) {
+  if (library == Library::kOurs) return nb::cast<const DeviceArray&>(array).stream();
+  if (library == Library::kTorch) {
+    // torch.cuda.current_stream takes longer than a small kernel. PyTorch never destroys a stream.
+    return {StreamNumbered(nb::cast<intptr_t>(
+        Imported("torch").attr("_C").attr("_cuda_getCurrentRawStream")(device)))};
+  }
+  if (library != Library::kCupy) return {};
+  nb::object stream = Imported("cupy").attr("cuda").attr("get_current_stream")(device);
+  return {StreamNumbered(nb::cast<intptr_t>(stream.attr("ptr"))), stream};
 }
 
 }  // namespace
@@ -61,13 +85,18 @@ void ImportNumpy() {
 
 Library LibraryOf(nb::handle array) {
   if (PyArray_Check(array.ptr()) || !nb::hasattr(array, "__dlpack__")) return Library::kNumpy;
-  const nb::handle torch = PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
-  return torch && nb::isinstance(array, torch.attr("Tensor")) ? Library::kTorch : Library::kOther;
+  const auto is_a = [&](const char* module, const char* type) {
+    return Imported(module) && nb::isinstance(array, Imported(module).attr(type));
+  };
+  if (is_a("torch", "Tensor")) return Library::kTorch;
+  if (nb::isinstance<DeviceArray>(array)) return Library::kOurs;
+  return is_a("cupy", "ndarray") ? Library::kCupy : Library::kOther;
 }
 
 Tensor ArrayViews::View(nb::handle array, const Describe& describe) {
-  return LibraryOf(array) == Library::kNumpy ? ViewOfNumpy(array, describe)
-                                             : ViewOfDlpack(array, describe);
+  const Library library = LibraryOf(array);
+  return library == Library::kNumpy ? ViewOfNumpy(array, describe)
+                                    : ViewOfDlpack(array, library, describe);
 }
 
 Tensor ArrayViews::ViewOfNumpy(nb::handle object, const Describe& describe) {
@@ -104,14 +133,51 @@ Tensor ArrayViews::ViewOfNumpy(nb::handle object, const Describe& describe) {
                       std::move(strides));
 }
 
-Tensor ArrayViews::ViewOfDlpack(nb::handle object, const Describe& describe) {
+// A capsule, or an object that gives one, whose data is ready in the order of our stream.
+nb::object ArrayViews::ShareOnStream(nb::handle object, Library library) {
+  const bool is_torch = library == Library::kTorch;
+  // As fast as PyTorch's own operators, where `__dlpack__` is written in Python.
+  const auto directly = [&] {
+    return is_torch ? Imported("torch").attr("_C").attr("_to_dlpack")(object) : nb::borrow(object);
+  };
+  int device = 0;
+  if (is_torch) {
+    if (!nb::cast<bool>(object.attr("is_cuda"))) return directly();
+    device = nb::cast<int>(object.attr("get_device")());
+  } else {
+    const nb::object place = object.attr("__dlpack_device__")();
+    if (!IsDeviceMemory(nb::cast<int>(nb::int_(place[0])))) return directly();
+    device = nb::cast<int>(place[1]);
+  }
+  if (!stream_library_) {
+    stream_library_ = library;
+    stream_ = CurrentStream(object, library, device);
+  }
+  if (is_torch && stream_library_ == library) return directly();
+  if (library != Library::kOurs && (library == Library::kOther || stream_library_ != library))
+    device_to_wait_for_ = device;
+  return object.attr("__dlpack__")(nb::arg("stream") = stream_.Number());
+}
+
+void ArrayViews::Release() const {
+  if (device_to_wait_for_) Synchronize(*device_to_wait_for_, stream_.stream);
+}
+
+Tensor ArrayViews::ViewOfDlpack(nb::handle object, Library library, const Describe& describe) {
+  const nb::handle given = object;
   bool writable = true;
-  if (LibraryOf(object) == Library::kTorch) {
+  if (library == Library::kTorch) {
     // DLPack has no place for a gradient or a pending negation.
     writable = !nb::cast<bool>(object.attr("is_neg")());
     if (!writable || nb::cast<bool>(object.attr("requires_grad"))) {
       object = converted_.emplace_back(object.attr("detach")().attr("resolve_neg")());
     }
+  }
+  try {
+    object = converted_.emplace_back(ShareOnStream(object, library));
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_Exception)) throw;
+    throw Error(describe() + " cannot be shared through DLPack: " + nb::str(error.value()).c_str());
   }
   const auto array = std::make_shared<nb::ndarray<nb::ro>>();
   if (nb::ndarray<> mutable_array; nb::try_cast(object, mutable_array, false)) {
@@ -119,8 +185,11 @@ Tensor ArrayViews::ViewOfDlpack(nb::handle object, const Describe& describe) {
   } else if (writable = false; !nb::try_cast(object, *array, false)) {
     throw Error(describe() + " cannot be shared through DLPack");
   }
-  if (array->device_type() != nb::device::cpu::value)
-    throw Error(describe() + " must be in the CPU's memory");
+  const int memory = array->device_type();
+  if (!IsDeviceMemory(memory) && memory != nb::device::cpu::value &&
+      memory != nb::device::cuda_host::value) {
+    throw Error(describe() + " must be in the memory of the CPU or of a CUDA device");
+  }
   imported_.push_back(array);
   for (int number = 0; number < kDTypeCount; ++number) {
     const auto dtype = static_cast<DType>(number);
@@ -131,22 +200,36 @@ Tensor ArrayViews::ViewOfDlpack(nb::handle object, const Describe& describe) {
       shape.push_back(static_cast<int64_t>(array->shape(axis)));
       strides.push_back(array->stride(axis) * ByteSize(dtype));
     }
-    if (writable) return Tensor::View(dtype, const_cast<void*>(array->data()), shape, strides);
-    return Tensor::View(dtype, array->data(), shape, strides);
+    Tensor view = writable
+                      ? Tensor::View(dtype, const_cast<void*>(array->data()), std::move(shape),
+                                     std::move(strides))
+                      : Tensor::View(dtype, array->data(), std::move(shape), std::move(strides));
+    return IsDeviceMemory(memory) ? view.OnDevice(array->device_id()) : std::move(view);
   }
-  RefuseDType(describe, object);
+  RefuseDType(describe, given);
 }
 
 nb::object ToPython(Tensor tensor, Library library) {
   const auto* held = new Tensor(std::move(tensor));
   nb::capsule owner(held, [](void* each) noexcept { delete static_cast<Tensor*>(each); });
   if (library == Library::kTorch) return Export<nb::pytorch>(*held, owner);
-  if (library == Library::kOther) return Export<nb::array_api>(*held, owner);
+  if (library != Library::kNumpy) return ToDlpack(*held, owner);
   nb::object array = Checked(PyArray_NewFromDescr(
       &PyArray_Type, Descriptor(held->dtype()), static_cast<int>(held->shape().size()),
       held->shape().data(), nullptr, held->data(), NPY_ARRAY_CARRAY, nullptr));
   PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(array.ptr()), owner.release().ptr());
   return array;
+}
+
+nb::object ToDlpack(const Tensor& tensor, nb::handle owner) {
+  return Export<nb::array_api>(tensor, owner);
+}
+
+nb::object NewTorchTensor(nb::handle like, const TensorType& type) {
+  nb::list shape;
+  for (const int64_t size : type.shape) shape.append(size);
+  const nb::object dtype = Imported("torch").attr(std::string(Name(type.dtype)).c_str());
+  return like.attr("new_empty")(shape, nb::arg("dtype") = dtype);
 }
 
 nb::object AsArray(nb::handle value, const DType* dtype) {

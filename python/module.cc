@@ -22,7 +22,7 @@ class Call {
                                              : "an extra input";
       }));
     }
-    if (!args.empty()) library_ = LibraryOf(args[0]);
+    if (!args.empty()) first_ = args[0];
     if (kwargs.empty()) return;
     std::map<std::string, Tensor> named;
     for (const auto [key, array] : kwargs) {
@@ -30,7 +30,7 @@ class Call {
       named[name] = views_.View(array, [&] { return "input '" + name + "'"; });
     }
     inputs_ = program.OrderInputs(std::move(inputs_), named);
-    if (args.empty()) library_ = LibraryOf(kwargs[program.InputNames()[0].c_str()]);
+    if (args.empty()) first_ = kwargs[program.InputNames()[0].c_str()];
   }
 
   const std::vector<Tensor>& inputs() const { return inputs_; }
@@ -41,10 +41,26 @@ class Call {
     {
       const nb::gil_scoped_release unlocked;
       outputs = run(inputs_);
+      views_.Release();
     }
     nb::list results;
-    for (Tensor& output : outputs) results.append(ToPython(std::move(output), library_));
+    const Library library = first_ ? LibraryOf(first_) : Library::kNumpy;
+    for (Tensor& output : outputs) {
+      results.append(output.IsOnDevice() ? nb::cast(DeviceArray(std::move(output), views_.stream()))
+                                         : ToPython(std::move(output), library));
+    }
     return results;
+  }
+
+  nb::list Run(const Executable& executable) {
+    if (inputs_.empty() || !inputs_[0].IsOnDevice() || LibraryOf(first_) != Library::kTorch) {
+      return Results(
+          [&](const auto& inputs) { return executable.RunOn(views_.stream().stream, inputs); });
+    }
+    nb::list out;
+    for (const TensorType& type : executable.OutputTypes(inputs_))
+      out.append(NewTorchTensor(first_, type));
+    return RunInto(executable, out);
   }
 
   nb::list RunInto(const Executable& executable, nb::handle out) {
@@ -59,21 +75,21 @@ class Call {
       buffers.append(buffer);
     }
     const nb::gil_scoped_release unlocked;
-    executable.Run(inputs_, outputs);
+    executable.RunOn(views_.stream().stream, inputs_, outputs);
+    views_.Release();
     return buffers;
   }
 
  private:
   ArrayViews views_;
   std::vector<Tensor> inputs_;
-  Library library_ = Library::kNumpy;
+  nb::handle first_;
 };
 
 nb::list Run(const Executable& executable, const nb::args& args, nb::handle out,
              const nb::kwargs& kwargs) {
   Call call(executable.program(), args, kwargs);
-  if (!out.is_none()) return call.RunInto(executable, out);
-  return call.Results([&](const std::vector<Tensor>& inputs) { return executable.Run(inputs); });
+  return out.is_none() ? call.Run(executable) : call.RunInto(executable, out);
 }
 
 void BindProgram(nb::module_& module) {
@@ -97,7 +113,7 @@ void BindProgram(nb::module_& module) {
           "The memory that a call on these inputs takes beyond its inputs and outputs.")
       .def("explain", &Executable::Explain, "verbose"_a = false, Unlocked(),
            "Each kernel's operators, schedule and traffic. With `verbose`, also its loop nests.")
-      .def("source", &Executable::Source, Unlocked(), "The generated LLVM IR.")
+      .def("source", &Executable::Source, Unlocked(), "The generated LLVM IR or CUDA source.")
       .def_prop_ro("kernel_count", &Executable::KernelCount)
       .def_prop_ro("threads", &Executable::threads);
 
@@ -131,6 +147,7 @@ NB_MODULE(_core, module) {  // NOLINT
   const nanobind::exception<tenfuse::InternalError> fault(module, "InternalError",
                                                           PyExc_RuntimeError);
   python::BindVariable(module);
+  python::BindDeviceArray(module);
   python::BindProgram(module);
   python::BindBuilder(module);
 }

@@ -14,7 +14,6 @@
 namespace tenfuse::runtime {
 namespace {
 
-constexpr int64_t kMaxCachedBytes = int64_t{512} << 20;
 constexpr size_t kMaxCachedBlocks = 128;
 constexpr int64_t kHugePage = int64_t{2} << 20;
 

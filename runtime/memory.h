@@ -6,6 +6,7 @@
 namespace tenfuse::runtime {
 
 inline constexpr int64_t kAlignment = 64;
+inline constexpr int64_t kMaxCachedBytes = int64_t{512} << 20;
 
 struct Release {
   int64_t capacity = 0;

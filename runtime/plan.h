@@ -1,5 +1,7 @@
 #pragma once
 
+#include <tenfuse/cuda.h>
+
 #include "runtime/signature.h"
 
 namespace tenfuse::runtime {
@@ -11,41 +13,60 @@ struct Failure {
   int64_t bound = 0;
 };
 
-// Runs tasks [begin, end), and returns false after filling in `failure`. Every address and size
-// comes through the arguments, so the code can be moved and shared.
-using KernelFunction = bool (*)(void* const* buffers, const int64_t* sizes, int64_t begin,
-                                int64_t end, char* scratch, Failure* failure);
+class Backend;
 
 // A compiled program: sizes to bind, one arena to lay out, and functions to call. Any number of
 // threads may run it at once.
 struct Plan {
   struct Step {
-    KernelFunction function = nullptr;
+    size_t function = 0;       // Of the backend's code.
     std::vector<int> buffers;  // Numbered through inputs, outputs, constants and temporaries.
     std::vector<Slot> sizes;
-    Slot tasks = 0;
+    Slot tasks = 0;  // On a GPU, blocks.
+    // On a CPU.
     Slot cycles = 0;
     Slot scratch_bytes = 0;  // For each thread.
+    // On a GPU.
+    Slot threads_x = 0;
+    Slot threads_y = 0;
   };
   struct Variant {
     Slot margin;  // The first variant whose margin is not negative runs.
     std::vector<Step> steps;
+    Slot arena_bytes = 0;  // Its own temporaries lie after all that pass between kernels.
   };
   using Kernel = std::vector<Variant>;
 
   Signature signature;
-  std::vector<std::shared_ptr<const void>> constants;
+  std::vector<Tensor> constants;
   std::vector<Slot> temporary_offsets;
-  Slot arena_bytes = 0;
   std::vector<Kernel> kernels;
   std::vector<std::string> failure_messages;
-  int threads = 1;
-  std::shared_ptr<void> code;  // Keeps the functions loaded.
+  std::shared_ptr<const Backend> backend;
 
-  std::vector<Tensor> Run(std::span<const Tensor> inputs) const;
-  void Run(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const;
+  std::vector<Tensor> Run(std::span<const Tensor> inputs, Stream stream) const;
+  void Run(std::span<const Tensor> inputs, std::span<const Tensor> outputs, Stream stream) const;
   // The arena and the threads' scratch.
   int64_t TemporaryBytes(std::span<const Tensor> inputs) const;
+
+  int64_t ArenaBytes(const Sizes& sizes) const;
+  [[noreturn]] void Throw(const Failure& failure) const;
+};
+
+const Plan::Variant& Choose(const Plan::Kernel& kernel, const Sizes& sizes);
+bool OverlapsAny(const Tensor& tensor, std::span<const Tensor> others);
+
+// A plan's code, and the way to run it on one kind of processor.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual Tensor NewOutput(DType dtype, Tensor::Dims shape, std::span<const Tensor> inputs,
+                           Stream stream) const = 0;
+  // The tensors agree with the signature. They may be strided, and outputs may overlap inputs.
+  virtual void Run(const Plan& plan, const Sizes& sizes, std::span<const Tensor> inputs,
+                   std::span<const Tensor> outputs, Stream stream) const = 0;
+  virtual int64_t ScratchBytes(const Plan::Step& step, const Sizes& sizes) const = 0;
 };
 
 }  // namespace tenfuse::runtime

@@ -16,6 +16,7 @@ int64_t Evaluate(SizeInstruction::Kind kind, int64_t a, int64_t b) {
     case kMin: return std::min(a, b);
     case kMax: return std::max(a, b);
     case kNotOne: return a != 1;
+    case kPowerOfTwo: return PowerOfTwoCeiling(a);
     default: return a == 1 ? b : a;
   }
 }
@@ -58,6 +59,12 @@ Sizes Signature::Bind(std::span<const Tensor> tensors) const {
     if (tensor.shape().size() != input.shape.size()) {
       Fail("input '{}' must have rank {} and shape {}, got rank {} and shape {}", input.name,
            input.shape.size(), Declared(input), tensor.shape().size(), ListText(tensor.shape()));
+    }
+    if (tensor.IsOnDevice() && !takes_device_memory) {
+      Fail(
+          "input '{}' must be in the CPU's memory, unless the program is compiled for target "
+          "'cuda'",
+          input.name);
     }
     if (!tensor.data() && (tensor.size() > 0 || input.shape.empty()))
       Fail("input '{}' has no data", input.name);

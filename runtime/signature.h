@@ -21,6 +21,7 @@ struct SizeInstruction {
     kMin,
     kMax,
     kNotOne,
+    kPowerOfTwo,
     kBroadcast
   };
   Kind kind;
@@ -56,6 +57,7 @@ struct Signature {
   std::vector<Requirement> requirements;
   Sizes initial_sizes;
   std::vector<SizeInstruction> instructions;
+  bool takes_device_memory = false;
 
   // Checks the inputs and the requirements, and returns the value of every slot.
   Sizes Bind(std::span<const Tensor> tensors) const;

@@ -68,6 +68,19 @@ Tensor Tensor::Empty(DType dtype, Dims shape) {
   return tensor;
 }
 
+Tensor Tensor::OnDevice(int device) const {
+  if (device < 0) Fail("a CUDA device's number cannot be negative, got {}", device);
+  Tensor tensor = *this;
+  tensor.device_ = device;
+  return tensor;
+}
+
+Tensor Tensor::OwnedBy(std::shared_ptr<void> owner) const {
+  Tensor tensor = *this;
+  tensor.owner_ = std::move(owner);
+  return tensor;
+}
+
 Tensor Tensor::Clone() const {
   Tensor copy = Empty(dtype_, shape_);
   copy.CopyFrom(*this);
@@ -83,6 +96,7 @@ Tensor::Dims Tensor::Strides() const {
 }
 
 void Tensor::CopyFrom(const Tensor& source) const {
+  if (IsOnDevice() || source.IsOnDevice()) Fail("the array must be in the CPU's memory");
   if (source.dtype_ != dtype_ || source.shape_ != shape_ || !writable_) {
     Fail("cannot copy {}{} into {}{}{}", Name(source.dtype_), ListText(source.shape_),
          writable_ ? "" : "read-only ", Name(dtype_), ListText(shape_));

@@ -133,4 +133,18 @@ void ParallelFor(int64_t count, int threads, RangeFunction function, const void*
   if (count > 0) function(closure, 0, 0, count);
 }
 
+void ForEachInParallel(size_t count, int threads, const std::function<void(size_t)>& job) {
+  std::vector<std::exception_ptr> faults(count);
+  ParallelFor(std::ssize(faults), threads, [&](int, int64_t begin, int64_t end) {
+    try {
+      for (int64_t i = begin; i < end; ++i) job(i);
+    } catch (...) {
+      faults[begin] = std::current_exception();
+    }
+  });
+  for (const std::exception_ptr& fault : faults) {
+    if (fault) std::rethrow_exception(fault);
+  }
+}
+
 }  // namespace tenfuse::runtime

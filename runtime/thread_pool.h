@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 namespace tenfuse::runtime {
 
@@ -18,5 +19,8 @@ void ParallelFor(int64_t count, int threads, const Body& body) {
   };
   ParallelFor(count, threads, call, &body);
 }
+
+// For long jobs that may throw. The first job's exception is thrown once all have ended.
+void ForEachInParallel(size_t count, int threads, const std::function<void(size_t)>& job);
 
 }  // namespace tenfuse::runtime

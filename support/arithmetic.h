@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 
 #include "support/check.h"
@@ -29,6 +30,11 @@ inline int64_t FloorQuotient(int64_t a, int64_t divisor) {
 inline int64_t FloorRemainder(int64_t a, int64_t divisor) {
   divisor = std::max<int64_t>(divisor, 1);
   return a % divisor + (a % divisor < 0 ? divisor : 0);
+}
+
+// Saturates at 2^62.
+inline int64_t PowerOfTwoCeiling(int64_t a) {
+  return static_cast<int64_t>(std::bit_ceil<uint64_t>(std::clamp<int64_t>(a, 1, int64_t{1} << 62)));
 }
 
 }  // namespace tenfuse

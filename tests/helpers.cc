@@ -5,7 +5,7 @@
 #include <cmath>
 #include <random>
 
-#include "codegen/jit.h"
+#include "codegen/x86/jit.h"
 #include "frontend/pipeline.h"
 #include "hlir/interpreter.h"
 #include "hlir/program.h"

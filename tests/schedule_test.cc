@@ -3,7 +3,7 @@
 #include <array>
 #include <numeric>
 
-#include "codegen/jit.h"
+#include "codegen/x86/jit.h"
 #include "helpers.h"
 #include "ir/polyhedral.h"
 #include "ir/print.h"
@@ -31,7 +31,7 @@ class Loops : public ::testing::Test {
     const codegen::CpuTarget target = codegen::HostCpu();
     const std::array functions = {
         codegen::PrepareFunction(For(context_.NewVar(1), Carries::kNothing, block), target)};
-    const codegen::LoadedCode code =
+    const runtime::CpuCode code =
         codegen::LoadObjects(codegen::CompileObjects(functions, target, 1), 1);
     std::vector<int64_t> data((kRows + 2) * (kColumns + 2));
     std::iota(data.begin(), data.end(), 0);
@@ -90,7 +90,7 @@ TEST_F(Loops, EachPrimitiveKeepsTheEffect) {
 }
 
 TEST_F(Loops, DistributeGivesEachIterationItsOwnLocals) {
-  const Buffer* local = context_.NewBuffer("sum", DType::kInt64, {}, true);
+  const Buffer* local = context_.NewBuffer("sum", DType::kInt64, {}, Scope::kThread);
   const Expr sum = Load(local, {});
   const Stmt rows = For(i_, Carries::kNothing,
                         {Declare(local), Store(sum, Number(0)),

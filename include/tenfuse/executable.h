@@ -1,10 +1,12 @@
 #pragma once
 
+#include <tenfuse/cuda.h>
 #include <tenfuse/program.h>
 
 namespace tenfuse {
 
-// "cpu" (this processor), "cpu:avx512", "cpu:avx2" or "cpu:sse4.2".
+// "cpu" (this processor), "cpu:avx512", "cpu:avx2" or "cpu:sse4.2";
+// "cuda" (the current GPU), or one such as "cuda:sm_90", which compiles with no GPU present.
 class Target {
  public:
   // NOLINTBEGIN(google-explicit-constructor)
@@ -18,13 +20,20 @@ class Target {
 };
 
 inline Target DefaultHostTarget() { return "cpu"; }
+inline Target DefaultNVGPUTarget() { return "cuda"; }
 
 struct CompileOptions {
   Target target = DefaultHostTarget();
   // 0 means the processors that the process may use, by its affinity and cgroup quota.
+  // For a GPU, these only compile.
   int threads = 0;
   // If false, each map and reduction is a kernel of its own: a baseline to measure against.
   bool fuse = true;
+};
+
+struct TensorType {
+  DType dtype;
+  Tensor::Dims shape;
 };
 
 struct Compiled;
@@ -35,10 +44,20 @@ class Executable {
   explicit Executable(std::shared_ptr<const Compiled> compiled) : compiled_(std::move(compiled)) {}
 
   // Inputs come in the order of their creation. A call never compiles.
+  // Results are on the first input's device, or on the host if there is none.
   std::vector<Tensor> Run(const std::vector<Tensor>& inputs) const;
   // Writes into the caller's tensors, which may be strided, or share memory with inputs.
   void Run(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs) const;
   std::vector<Tensor> RunByName(const std::map<std::string, Tensor>& inputs) const;
+
+  // As Run, in the order of a CUDA stream other than the default one. If all tensors are on the
+  // device and the program checks no index or divisor, a call returns before its kernels have run.
+  std::vector<Tensor> RunOn(Stream stream, const std::vector<Tensor>& inputs) const;
+  void RunOn(Stream stream, const std::vector<Tensor>& inputs,
+             const std::vector<Tensor>& outputs) const;
+
+  // What a run on these inputs would return, for a caller that allocates the outputs.
+  std::vector<TensorType> OutputTypes(const std::vector<Tensor>& inputs) const;
 
   const Program& program() const;
   int threads() const;
@@ -48,7 +67,7 @@ class Executable {
   // Each kernel's operators, schedule and traffic, and why its neighbours are not part of it.
   // With `verbose`, also its stages and loop nests.
   std::string Explain(bool verbose = false) const;
-  // The generated LLVM IR.
+  // The generated LLVM IR or CUDA source.
   std::string Source() const;
 
  private:

@@ -9,14 +9,16 @@
 
 namespace tenfuse {
 
-// A handle to an array in host memory. Copies share the elements.
+// A handle to an array in the memory of the host or of a CUDA device. Copies share the elements.
 class Tensor {
  public:
   using Dims = std::vector<int64_t>;
 
+  static constexpr int kHost = -1;
+
   Tensor() = default;
 
-  // Row-major and uninitialised. The memory is freed with the last copy of the handle.
+  // On the host, row-major and uninitialised. The memory is freed with the last copy of the handle.
   static Tensor Empty(DType dtype, Dims shape);
 
   // The caller's memory, which must outlive the view. A view of const data cannot be an output.
@@ -28,10 +30,18 @@ class Tensor {
     return View(DTypeOf<T>(), data, std::move(shape), std::move(strides));
   }
 
+  // The same view, whose data is in this CUDA device's memory.
+  Tensor OnDevice(int device) const;
+  // The same view, which keeps `owner` alive.
+  Tensor OwnedBy(std::shared_ptr<void> owner) const;
+
+  int device() const { return device_; }
+  bool IsOnDevice() const { return device_ != kHost; }
   DType dtype() const { return dtype_; }
   const Dims& shape() const { return shape_; }
   int64_t size() const { return size_; }
   int64_t bytes() const { return size_ * ByteSize(dtype_); }
+  Dims Strides() const;
   bool IsContiguous() const { return strides_.empty(); }
   bool IsWritable() const { return writable_; }
 
@@ -43,7 +53,7 @@ class Tensor {
     return static_cast<T*>(data_);
   }
 
-  // A row-major copy that owns its memory.
+  // A row-major copy that owns its memory. This and the next are for tensors on the host.
   Tensor Clone() const;
   // The source has this dtype and shape, and other memory.
   void CopyFrom(const Tensor& source) const;
@@ -52,10 +62,10 @@ class Tensor {
 
  private:
   void RequireDType(DType wanted) const;
-  Dims Strides() const;
 
   DType dtype_ = DType::kFloat32;
   bool writable_ = true;
+  int device_ = kHost;
   Dims shape_;
   Dims strides_;  // Empty if row-major.
   int64_t size_ = 0;

@@ -1,6 +1,7 @@
 """A JIT compiler for tensor expressions: build a graph, compile it once, run it at any size."""
 
 from tenfuse._core import (
+    DeviceArray,
     Error,
     Executable,
     InternalError,
@@ -10,9 +11,11 @@ from tenfuse._core import (
     Variable,
     compile,
     interpret,
+    to_device,
 )
 
 __all__ = [
+    "DeviceArray",
     "Error",
     "Executable",
     "InternalError",
@@ -22,4 +25,5 @@ __all__ = [
     "Variable",
     "compile",
     "interpret",
+    "to_device",
 ]

@@ -1,7 +1,8 @@
-"""Builds a graph over arrays, and checks it on every instruction set, static and symbolic."""
+"""Builds a graph over arrays, and checks it on every target, static and symbolic."""
 
 import functools
 
+import emulator
 import ml_dtypes
 import numpy as np
 
@@ -31,7 +32,7 @@ def random(shape, dtype="float32", seed=0):
 
 
 @functools.cache
-def targets():
+def instruction_sets():
     """The named instruction sets that this processor runs."""
     b = tenfuse.NetBuilder()
     program = b.build([-b.create_input("float32", [1])])
@@ -44,6 +45,10 @@ def targets():
         usable.append(target)
     assert usable
     return usable
+
+
+def targets():
+    return ["cuda"] if emulator.ON_DEVICE else [*instruction_sets(), "cuda"]
 
 
 def build(graph, *arrays, mode="static"):
@@ -79,6 +84,15 @@ def assert_matches(actual, expected, exact=False):
         np.testing.assert_array_equal(np.signbit(actual[zeros]), np.signbit(expected[zeros]))
 
 
+def assert_kernel_count(executable, program, kernels=None):
+    """It is the CPU's. A GPU may take two more where reductions have to span its blocks."""
+    on_cpu = tenfuse.compile(program).kernel_count if kernels is None else kernels
+    if executable.kernel_count != on_cpu:
+        text = executable.explain()
+        assert "its few long rows" in text, text
+        assert on_cpu < executable.kernel_count <= on_cpu + 2, text
+
+
 def check(graph, *arrays, expect=None, exact=False, kernels=None, modes=("static", "symbolic")):
     """Compares compiled results with the interpreter's, and both with `expect` if it is given."""
     for mode in modes:
@@ -88,8 +102,10 @@ def check(graph, *arrays, expect=None, exact=False, kernels=None, modes=("static
         wanted = reference if expect is None else as_list(expect)
         for actual, expected in zip(reference, wanted, strict=True):
             assert_matches(actual, expected, exact)
+        count = kernels
         for target in targets():
             executable = tenfuse.compile(program, target)
-            assert kernels in (None, executable.kernel_count), executable.explain()
+            assert_kernel_count(executable, program, count)
+            count = executable.kernel_count
             for actual, expected in zip(executable(*inputs), wanted, strict=True):
                 assert_matches(actual, expected, exact)

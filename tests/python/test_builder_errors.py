@@ -73,9 +73,9 @@ def test_a_refusal_names_its_cause_and_leaves_the_builder_usable(misuse, message
         (lambda b, x: x[-4], "index -4 is out of range for axis 0 of size 3"),
     ],
 )
-def test_rules_on_symbolic_sizes_are_checked_at_each_call(graph, message):
+def test_rules_on_symbolic_sizes_are_checked_at_each_call(graph, message, target):
     x = random((3, 5))
-    executable = tenfuse.compile(build(graph, x, mode="symbolic"))
+    executable = tenfuse.compile(build(graph, x, mode="symbolic"), target)
     with pytest.raises(tenfuse.Error, match=message):
         executable(x)
     assert executable(random((4, 4)))[0].size > 0

@@ -85,7 +85,7 @@ def test_indices_divide_wrap_and_become_values():
     check(graph, x, expect=expected)
 
 
-def test_a_read_that_cannot_be_proved_is_checked_when_it_runs():
+def test_a_read_that_cannot_be_proved_is_checked_when_it_runs(target):
     def graph(b, x, index):
         return b.compute(index.shape, lambda i: x[index[i]], name="pick {}")
 
@@ -93,7 +93,10 @@ def test_a_read_that_cannot_be_proved_is_checked_when_it_runs():
     check(graph, x, index, expect=x[index])
     assert has_check(graph, x, index)
     program = build(graph, x, index)
-    for run in (tenfuse.compile(program), lambda *arrays: tenfuse.interpret(program, *arrays)):
+    for run in (
+        tenfuse.compile(program, target),
+        lambda *arrays: tenfuse.interpret(program, *arrays),
+    ):
         for bad in (3, -1):  # Indices here never wrap.
             index[37] = bad
             message = rf"compute: in 'pick {{}}', index {bad} is out of range for axis 0 of size 3"

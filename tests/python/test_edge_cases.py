@@ -161,18 +161,20 @@ def test_narrow_intermediates_wrap():
 
 
 @pytest.mark.parametrize("mode", ["static", "symbolic"])
-def test_offsets_beyond_32_bits(mode):
+def test_offsets_beyond_32_bits(mode, target):
     x, row = np.zeros((32769, 65536), np.uint8), i32(32768)
     x[32768, 5] = 9
-    (result,) = tenfuse.compile(build(lambda b, x, i: b.gather(x, i), x, row, mode=mode))(x, row)
+    (result,) = tenfuse.compile(build(lambda b, x, i: b.gather(x, i), x, row, mode=mode), target)(
+        x, row
+    )
     assert_matches(result, x[32768:])
 
 
-def test_formulas_neither_overflow_nor_cancel():
+def test_formulas_neither_overflow_nor_cancel(target):
     x = f32(-200, -15, 15, 200)
     check_rows(lambda b, x: [b.tanh(x), b.erf(x)], x, expect=[f32(-1, -1, 1, 1)] * 2)
     check_rows(lambda b, x: b.gelu(x, True), x, expect=f32(0, 0, 15, 200), exact=False)
-    (sigmoid,) = tenfuse.compile(build(lambda b, x: b.sigmoid(x), x))(x)
+    (sigmoid,) = tenfuse.compile(build(lambda b, x: b.sigmoid(x), x), target)(x)
     np.testing.assert_allclose(sigmoid, [0, 3.059022e-7, 0.9999997, 1], rtol=1e-6)
 
 
@@ -182,7 +184,7 @@ def test_special_powers():
     check_rows(lambda b, x: b.log(x**x), f32(0), expect=f32(0))
 
 
-def test_empty_and_0d_reductions():
+def test_empty_and_0d_reductions(target):
     empty = np.zeros((0, 3), "f")
     check(
         lambda b, x: [f(x, [0]) for f in (b.reduce_sum, b.reduce_prod, b.reduce_mean)],
@@ -194,7 +196,9 @@ def test_empty_and_0d_reductions():
     check(lambda b, x: b.reduce_max(x, [1]), empty, expect=f32(), modes=ALL_MODES)
     for mode in ("static", "symbolic"):
         with pytest.raises(tenfuse.Error, match=r"reduce_max: .* no elements, got shape \[0, 3\]"):
-            tenfuse.compile(build(lambda b, x: b.reduce_max(x, [0]), empty, mode=mode))(empty)
+            tenfuse.compile(build(lambda b, x: b.reduce_max(x, [0]), empty, mode=mode), target)(
+                empty
+            )
     seven = np.array(7, "f")
     check(lambda b, s: [b.reduce_max(s, -1), b.reduce_sum(s)], seven, expect=[seven] * 2)
 
@@ -217,37 +221,41 @@ def test_a_symbolic_size_may_turn_out_to_be_one(rest):
 
 @pytest.mark.parametrize("mode", ["static", "symbolic"])
 @pytest.mark.parametrize("count", [2, 41])
-def test_gather_checks_its_indices(mode, count):
+def test_gather_checks_its_indices(mode, count, target):
     x, index = f32(10, 20, 30), np.resize([-1, -3], count)
     check(lambda b, x, i: b.gather(x, i), x, index, expect=x[index], modes=ALL_MODES)
-    executable = tenfuse.compile(build(lambda b, x, i: b.gather(x, i) * 2, x, index, mode=mode))
+    executable = tenfuse.compile(
+        build(lambda b, x, i: b.gather(x, i) * 2, x, index, mode=mode), target
+    )
     for bad in (3, -4):
         with pytest.raises(tenfuse.Error, match=f"gather: index {bad} is out of range .* size 3"):
             executable(x, np.append(index[1:], bad))
     assert_matches(executable(x, index)[0], x[index] * 2)
 
 
-def test_gather_checks_indices_that_fusion_makes_irrelevant():
+def test_gather_checks_indices_that_fusion_makes_irrelevant(target):
     def graph(b, x, index):
         return b.gather(b.broadcast_to(x, [3]), index)
 
     x, index = f32(1), np.array([2**64 - 1], np.uint64)
     with pytest.raises(tenfuse.Error, match="gather: index"):
-        tenfuse.compile(build(graph, x, index))(x, index)
+        tenfuse.compile(build(graph, x, index), target)(x, index)
 
 
-def test_outputs_share_no_memory_with_inputs():
+def test_outputs_share_no_memory_with_inputs(target):
     x = np.arange(100, dtype="f")
-    for copy in tenfuse.compile(build(lambda b, x: [x * 1, x, x], x))(x):
+    for copy in tenfuse.compile(build(lambda b, x: [x * 1, x, x], x), target)(x):
         assert copy.sum() == 4950
         copy[:] = -1
-    tenfuse.compile(build(lambda b, x: x + b.reverse(x, 0), x))(x, out=[x])
+    tenfuse.compile(build(lambda b, x: x + b.reverse(x, 0), x), target)(x, out=[x])
     assert x.tolist() == [99] * 100
 
 
-def test_strided_inputs():
+def test_strided_inputs(target):
     x = np.arange(27, dtype="f").reshape(3, 9)
-    executable = tenfuse.compile(build(lambda b, x: b.reduce_sum(x, [1]), x, mode="symbolic"))
+    executable = tenfuse.compile(
+        build(lambda b, x: b.reduce_sum(x, [1]), x, mode="symbolic"), target
+    )
     assert executable(x[:, 1:])[0].tolist() == [36, 108, 180]
     assert executable(x.T[::4])[0].tolist() == [27, 39, 51]
 

@@ -1,7 +1,7 @@
 import engines
 import numpy as np
 import pytest
-from helpers import assert_matches, build, check, random, targets
+from helpers import assert_kernel_count, assert_matches, build, check, random, targets
 from workloads import WORKLOADS
 
 import tenfuse
@@ -17,21 +17,25 @@ def test_benchmark_graphs(name, symbolic, size):
     arrays = engines.make_arrays(workload, size, seed=1)
     program, inputs = engines.tenfuse_program(workload, arrays, symbolic)
     expected = [engines.comparable(out) for out in engines.reference(workload, arrays)()]
+    on_cpu = tenfuse.compile(program).kernel_count
+    assert on_cpu in ((1, 2) if name in ("cross_entropy", "unscale_and_clip") else (1,))
     for target in targets():
         executable = tenfuse.compile(program, target, threads=2)
-        assert executable.kernel_count in (
-            (1, 2) if name in ("cross_entropy", "unscale_and_clip") else (1,)
-        )
+        assert_kernel_count(executable, program, on_cpu)
         if size == "large":
-            assert executable.temporary_bytes(*inputs) < sum(a.nbytes for a in inputs) / 32
+            # A GPU needs more chunks than a CPU, each with its partial results.
+            share = 1 / 8 if target == "cuda" else 1 / 32
+            assert executable.temporary_bytes(*inputs) < sum(a.nbytes for a in inputs) * share
         for actual, wanted in zip(executable(*inputs), expected, strict=True):
             assert_matches(actual, wanted.astype(actual.dtype))
 
 
 @pytest.mark.parametrize("name", ["isinf", "isnan", "isfinite", "tril"])
-def test_one_kernel_for_every_batch_size(name):
+def test_one_kernel_for_every_batch_size(name, target):
     b = tenfuse.NetBuilder()
-    executable = tenfuse.compile(b.build([getattr(b, name)(b.create_input("float32", [None, 32]))]))
+    executable = tenfuse.compile(
+        b.build([getattr(b, name)(b.create_input("float32", [None, 32]))]), target
+    )
     assert executable.kernel_count == 1
     for batch in (0, 1, 7, 33, 5000):
         x = np.resize(np.float32([1, np.inf, np.nan, -np.inf, 0]), (batch, 32))
@@ -55,15 +59,15 @@ def test_explain_gives_operators_traffic_and_refusals():
     assert "threads could not share the work" in text.partition("not fused with")[2]
 
 
-def test_every_level_prints_the_same_each_time():
+def test_every_level_prints_the_same_each_time(target):
     def texts():
         x = random((5, 70))
         program = build(lambda b, x: [b.softmax(x * x), b.reduce_sum(x, [0])], x, mode="symbolic")
-        executable = tenfuse.compile(program)
+        executable = tenfuse.compile(program, target)
         return str(program), executable.explain(verbose=True), executable.source()
 
     first = texts()
-    assert "define" in first[2]
+    assert ("define" if target == "cpu" else "__global__") in first[2]
     assert texts() == first
 
 
@@ -79,26 +83,26 @@ def test_graph_passes_remove_repeated_constant_and_dead_work():
     assert [graph_text.count(f"{name}(") for name in ("sin", "log", "tanh")] == [1, 0, 0]
 
 
-def test_without_fusion_each_operator_is_a_kernel():
+def test_without_fusion_each_operator_is_a_kernel(target):
     x = random((50, 60))
     program = build(lambda b, x: b.relu(b.exp(x) - 1), x)
-    executable = tenfuse.compile(program, fuse=False)
+    executable = tenfuse.compile(program, target, fuse=False)
     assert executable.kernel_count == 3
     assert_matches(executable(x)[0], tenfuse.interpret(program, x)[0])
 
 
-def test_temporaries_share_the_arena():
+def test_temporaries_share_the_arena(target):
     def graph(b, x):
         for _ in range(12):
             x = b.tanh(x)
         return x
 
     x = random((100, 100))
-    assert tenfuse.compile(build(graph, x), fuse=False).temporary_bytes(x) == 2 * x.nbytes
+    assert tenfuse.compile(build(graph, x), target, fuse=False).temporary_bytes(x) == 2 * x.nbytes
 
 
 @pytest.mark.parametrize("shared", [False, True])
-def test_a_chain_of_thousands_of_operators(shared):
+def test_a_chain_of_thousands_of_operators(shared, target):
     def graph(b, x):
         for i in range(1500):
             x = (x ^ (x >> 3) if shared else x * 3) + i
@@ -106,4 +110,4 @@ def test_a_chain_of_thousands_of_operators(shared):
 
     x = random(50, "int32")
     program = build(graph, x)
-    assert_matches(tenfuse.compile(program)(x)[0], graph(None, x))
+    assert_matches(tenfuse.compile(program, target)(x)[0], graph(None, x))

@@ -57,14 +57,14 @@ def test_basic_slicing(key):
     check_moves(lambda b, x: x[key], x, expect=x[key])
 
 
-def test_slices_of_a_symbolic_axis_clamp_at_every_size():
+def test_slices_of_a_symbolic_axis_clamp_at_every_size(target):
     bounds = [None, -7, -2, -1, 0, 1, 3, 7]
     keys = [slice(*key) for key in itertools.product(bounds, bounds, [1, 2, -1, -3])]
     b = tenfuse.NetBuilder()
     x = b.create_input("int32", ["n"])
     (n,) = x.shape
     program = b.build([x[key] for key in keys] + [x[: n - 1], x[n - 3 :], x[n // 2 :]])
-    executable = tenfuse.compile(program)
+    executable = tenfuse.compile(program, target)
     for size in range(9):
         data = np.arange(size, dtype=np.int32)
         expected = [data[key] for key in keys]

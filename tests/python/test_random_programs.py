@@ -9,7 +9,7 @@ from random import Random
 
 import numpy as np
 import pytest
-from helpers import assert_matches, targets
+from helpers import assert_kernel_count, assert_matches, instruction_sets
 
 import tenfuse
 
@@ -138,13 +138,17 @@ class Generator:
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("seed", SEEDS)
-def test_random_program(seed):
+def test_random_program(seed, target):
     generator = Generator(seed)
     for _ in range(generator.random.randint(1, 9)):
         generator.step()
     outputs = [generator.values[-1], *generator.random.choices(generator.values, k=seed % 3)]
     program = generator.b.build([variable for variable, _ in outputs])
-    executable = tenfuse.compile(program, generator.random.choice(["cpu", *targets()]))
+    if target == "cpu":
+        executable = tenfuse.compile(program, generator.random.choice(["cpu", *instruction_sets()]))
+    else:
+        executable = tenfuse.compile(program, target)
+        assert_kernel_count(executable, program)
     for actual, (_, expected) in zip(executable(*generator.inputs), outputs, strict=True):
         assert_matches(actual, expected)
         np.testing.assert_array_equal(actual, expected)

@@ -95,7 +95,7 @@ def test_clip_by_norm(scale):
     check(lambda b, x: b.clip_by_norm(x, 2), x, expect=expected.astype("f"))
 
 
-def test_group_norm_fuses_through_its_reshapes():
+def test_group_norm_fuses_through_its_reshapes(target):
     def graph(b, x):
         grouped = b.reshape(x, [0, 4, -1])
         return b.reshape(b.layer_norm(grouped), x.shape) + x
@@ -103,7 +103,7 @@ def test_group_norm_fuses_through_its_reshapes():
     x = random((40, 16, 15, 15))
     b = tenfuse.NetBuilder()
     program = b.build([graph(b, b.create_input("float32", ["n", 16, "h", "w"]))])
-    executable = tenfuse.compile(program)
+    executable = tenfuse.compile(program, target)
     assert executable.kernel_count == 1
     assert_matches(executable(x)[0], tenfuse.interpret(program, x)[0])
     check(graph, x, kernels=1, modes=["static"])
@@ -118,8 +118,8 @@ def test_results_do_not_depend_on_the_thread_count(axes):
         assert [a.tobytes() for a in other] == [a.tobytes() for a in one]
 
 
-def test_a_row_longer_than_any_stack():
+def test_a_row_longer_than_any_stack(target):
     x = random((2, 6_000_000))
-    executable = tenfuse.compile(build(lambda b, x: b.softmax(x), x, mode="symbolic"))
+    executable = tenfuse.compile(build(lambda b, x: b.softmax(x), x, mode="symbolic"), target)
     assert executable.kernel_count == 1
     assert_matches(executable(x)[0], softmax(x, -1).astype("f"))

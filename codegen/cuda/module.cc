@@ -1,0 +1,76 @@
+#include "codegen/cuda/module.h"
+
+#include <map>
+#include <mutex>
+
+#include "codegen/cuda/kernel.h"
+#include "codegen/cuda/prelude.h"
+#include "codegen/cuda/spelling.h"
+#include "runtime/thread_pool.h"
+#include "support/text.h"
+
+namespace tenfuse::codegen {
+namespace {
+
+std::string KernelName(size_t number) { return fmt::format("tenfuse_{}", number); }
+
+struct Sources {
+  std::vector<std::string> kernels;
+  std::vector<size_t> kernel_of;  // For each function.
+};
+
+Sources EmitDistinct(std::span<const Function> functions) {
+  constexpr std::string_view kUnnamed = "@";
+  Sources sources;
+  std::unordered_map<std::string, size_t> numbers;
+  for (const Function& function : functions) {
+    std::string text = EmitKernel(function, kUnnamed);
+    const auto [entry, is_new] = numbers.try_emplace(text, numbers.size());
+    sources.kernel_of.push_back(entry->second);
+    if (!is_new) continue;
+    text.replace(text.find(kUnnamed), kUnnamed.size(), KernelName(entry->second));
+    sources.kernels.push_back(fmt::format("\n{}\n{}", Comment(function.label), text));
+  }
+  return sources;
+}
+
+// Every executable carries it, since a call never compiles.
+std::shared_ptr<const std::string> StridedCopyCubin(CudaTarget target) {
+  static std::mutex mutex;
+  static std::map<int, std::shared_ptr<const std::string>> cubins;
+  const std::scoped_lock lock(mutex);
+  std::shared_ptr<const std::string>& cubin = cubins[target.architecture];
+  if (!cubin)
+    cubin =
+        std::make_shared<std::string>(CompileCuda(std::string(StridedCopySource()), target).image);
+  return cubin;
+}
+
+}  // namespace
+
+std::string PrintCuda(std::span<const Function> functions) {
+  return std::string(CudaPrelude()) + Join(EmitDistinct(functions).kernels, "");
+}
+
+CompiledKernels CompileKernels(std::span<const Function> functions, CudaTarget target,
+                               int threads) {
+  const Sources sources = EmitDistinct(functions);
+  const size_t count = std::min<size_t>(sources.kernels.size(), threads);
+  std::vector<std::string> units(count, std::string(CudaPrelude()));
+  for (size_t i = 0; i < sources.kernels.size(); ++i) units[i % count] += sources.kernels[i];
+  std::vector<Cubin> cubins(count);
+  runtime::ForEachInParallel(count, threads,
+                             [&](size_t i) { cubins[i] = CompileCuda(units[i], target); });
+
+  CompiledKernels compiled{{.architecture = target.architecture,
+                            .strided_copy = StridedCopyCubin(target),
+                            .has_checks = std::ranges::any_of(functions, HasChecks)}};
+  for (const size_t kernel : sources.kernel_of) {
+    compiled.code.kernels.push_back({kernel % count, KernelName(kernel)});
+    compiled.resources.push_back(cubins[kernel % count].Resources(KernelName(kernel)));
+  }
+  for (Cubin& cubin : cubins) compiled.code.cubins.push_back(std::move(cubin.image));
+  return compiled;
+}
+
+}  // namespace tenfuse::codegen

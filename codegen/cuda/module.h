@@ -1,0 +1,19 @@
+#pragma once
+
+#include "codegen/cuda/nvrtc.h"
+#include "codegen/function.h"
+#include "runtime/cuda/backend.h"
+
+namespace tenfuse::codegen {
+
+// The functions as one translation unit. Those that are alike are one kernel.
+std::string PrintCuda(std::span<const Function> functions);
+
+struct CompiledKernels {
+  runtime::CudaCode code;
+  std::vector<std::string> resources;  // For each function.
+};
+// Compiles on up to `threads` threads.
+CompiledKernels CompileKernels(std::span<const Function> functions, CudaTarget target, int threads);
+
+}  // namespace tenfuse::codegen

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "codegen/x86/access_runs.h"
+#include "codegen/x86/llvm_memory.h"
+
+namespace tenfuse::codegen {
+
+// Emits expressions and accesses, each value once for as long as it stays valid. Inside a vector
+// loop a value is a vector if it depends on the lane, and a scalar otherwise.
+class ValueEmitter {
+ public:
+  ValueEmitter(Builder& builder, const CpuTarget& target, llvm::Value* failure);
+
+  void Bind(const ir::Buffer* buffer, llvm::Value* address) { addresses_[buffer] = address; }
+  void Bind(ir::Index index, llvm::Value* value) { scopes_.back()[index.node()] = value; }
+
+  // Values emitted in a scope are forgotten with it.
+  void EnterScope() { scopes_.emplace_back(); }
+  void LeaveScope() { scopes_.pop_back(); }
+  void EnterVector(ir::Index lane, int width);
+  void LeaveVector();
+  // Forgets what was read from the buffer.
+  void Invalidate(const ir::Buffer* buffer);
+  // Loads that are all about to run, so that neighbours may be loaded together.
+  void Expect(std::span<const ir::Expr> values);
+
+  llvm::Value* Emit(ir::Expr e);
+  llvm::Value* Emit(ir::Index e);
+
+  // A store whose lanes are a stride apart waits for its neighbours, until FlushStores.
+  void Store(ir::Expr target, ir::Expr value);
+  void FlushStores();
+  void Accumulate(ir::Op combine, ir::Expr target, ir::Expr value);
+  void Prefetch(ir::Expr target);
+
+  // if (condition) then(), for a scalar condition.
+  void When(llvm::Value* condition, const std::function<void()>& then, bool rarely = false);
+
+ private:
+  bool Varies(ir::Expr e) const { return lanes_.width > 1 && e.Uses(lane_); }
+  llvm::Value* Find(ir::Expr e) const;
+  llvm::Value* EmitNew(ir::Expr e);
+  // As a vector, if `context` varies.
+  llvm::Value* EmitLike(ir::Expr e, ir::Expr context);
+  llvm::Value* Iota(DType dtype);
+  llvm::Value* Active(llvm::Value* condition);
+  llvm::Value* Any(llvm::Value* condition);
+  llvm::Value* EmitCheck(ir::Expr check);
+  llvm::Value* EmitRareSelect(ir::Expr select);
+  llvm::Value* EmitLaneCondition(const ir::Linear& linear);
+
+  VectorMemory MemoryFor(ir::Expr access) const;
+  llvm::Value* AddressOf(ir::Expr access, ir::Index offset);
+  llvm::Value* EveryAddressOf(ir::Expr access);
+  llvm::Value* EmitLoad(ir::Expr load);
+  bool LoadRun(ir::Expr load, const ir::Linear& linear);
+  void StoreNow(ir::Expr target, llvm::Value* value);
+  ir::Index BaseOf(ir::Expr access) const;
+
+  Builder& builder_;
+  const CpuTarget& target_;
+  llvm::Value* failure_;
+  llvm::Value* harmless_;  // What a scalar load reads when its guard is false.
+  std::unordered_map<const ir::Buffer*, llvm::Value*> addresses_;
+  std::vector<std::unordered_map<const ir::Node*, llvm::Value*>> scopes_{1};
+  ir::Index lane_;
+  Lanes lanes_;
+  AccessRuns expected_;
+  std::vector<std::pair<ir::Expr, llvm::Value*>> waiting_stores_;
+};
+
+}  // namespace tenfuse::codegen

@@ -1,0 +1,48 @@
+#include "codegen/x86/prepare.h"
+
+#include <unordered_set>
+
+#include "codegen/math.h"
+
+namespace tenfuse::codegen {
+namespace {
+
+using ir::Expr;
+using ir::Op;
+
+constexpr int64_t kMaxStackBytes = 32 << 10;
+
+}  // namespace
+
+Function PrepareFunction(const ir::Stmt& tasks, const CpuTarget& target) {
+  ir::Rewriter expand([&](Expr e, ir::Rewriter& self) {
+    e = self.WithOperandsRewritten(e);
+    const Expr expanded = e.Is(Op::kCast) ? ExpandCast(e, target.has_f16c) : ExpandMath(e);
+    return expanded ? expanded : e;
+  });
+  Function function{.tasks = tasks};
+  function.tasks.body = Rewrite(Prune(FlattenAccesses(tasks.body)), expand);
+
+  std::vector<Expr> expressions = Expressions(function.tasks.body);
+  std::unordered_set<const ir::Buffer*> seen;
+  int64_t stack_bytes = 0;
+  ForEach(function.tasks.body, [&](const ir::Stmt& stmt) {
+    if (!stmt.Is(ir::Stmt::Kind::kDeclare) || !seen.insert(stmt.buffer).second) return;
+    const ir::Index bytes = AlignedBytes(*stmt.buffer) + kLocalPadding;
+    if (bytes.IsConstant() && stack_bytes + bytes.constant() <= kMaxStackBytes) {
+      stack_bytes += bytes.constant();
+      return;
+    }
+    function.in_scratch[stmt.buffer] = function.scratch_bytes;
+    function.scratch_bytes = function.scratch_bytes + bytes;
+  });
+  if (!function.scratch_bytes.IsConstant()) expressions.emplace_back(function.scratch_bytes.node());
+  for (const Expr node : PostOrder(expressions)) {
+    if (node.Is(Op::kSymbol)) function.sizes.push_back(node.AsIndex());
+    if (node.Is(Op::kLoad) && seen.insert(node->buffer).second)
+      function.buffers.push_back(node->buffer);
+  }
+  return function;
+}
+
+}  // namespace tenfuse::codegen

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "ir/stmt.h"
+
+namespace tenfuse::hlir {
+
+struct ScheduledLoops {
+  ir::Stmt tasks;
+  std::set<std::string> choices;  // For explain().
+};
+
+// Applies each nest's VectorPlan, and turns the outermost loops into one parallel loop.
+ScheduledLoops ScheduleLoops(ir::Context& context, const ir::Block& block, int vector_bytes);
+
+}  // namespace tenfuse::hlir

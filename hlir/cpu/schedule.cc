@@ -1,0 +1,121 @@
+// Decides how threads share a kernel, and which variants its symbolic sizes call for.
+#include "hlir/cpu/schedule.h"
+
+#include "hlir/cpu/loops.h"
+#include "ir/print.h"
+#include "ir/prover.h"
+#include "support/text.h"
+
+namespace tenfuse::hlir {
+namespace {
+
+using ir::Block;
+
+constexpr int64_t kMaxChunks = 64;
+constexpr int64_t kMinChunk = 8192;  // Elements.
+constexpr int64_t kEnoughRows = 32;
+constexpr int64_t kShortColumn = 128;
+constexpr int64_t kNarrow = 8;
+constexpr double kWide = 512;
+
+// Not negative where whole reductions are better tasks than chunks of them.
+Index WholeRowsMargin(const Kernel& kernel) {
+  const Index rows = CountOf(kernel, false);
+  const Index length = CountOf(kernel, true);
+  if (length == 1) return 0;
+  if (rows == 1) {
+    const Index work = ir::Product(kernel.Largest().definition->Extents());
+    return ir::ProvesAtMost(work, kMinChunk) ? 0 : -1;
+  }
+  return RunsByColumns(kernel) ? kShortColumn - length
+                               : Max(2 * kMinChunk - length, rows - kEnoughRows);
+}
+
+// It depends on the shape alone, so that results do not depend on the number of threads. Partial
+// results must stay small beside the input.
+Index ChunkCount(const Kernel& kernel) {
+  const Index length = CountOf(kernel, true);
+  const Index work = ir::Product(kernel.Largest().definition->Extents());
+  Index count = Min(Min(work / kMinChunk, length), kMaxChunks);
+  if (const auto terms = FewestChunkedTerms(kernel))
+    count = Min(count, Min(*terms / 16, *terms / 256 + 8));
+  return Max(count, 1);
+}
+
+class Scheduler {
+ public:
+  Scheduler(const Kernel& kernel, int vector_bytes)
+      : kernel_(kernel), context_(kernel.context()), vector_bytes_(vector_bytes) {
+    // A narrow contiguous axis is unrolled inside the vectors of another.
+    const std::optional<size_t> axis = ContiguousAxis(kernel_);
+    if (axis && !kernel_.IsSpanned(*axis) &&
+        ir::ProvesAtMost(kernel_.extents[*axis], kNarrow - 1)) {
+      kernel_.Demote(*axis);
+    }
+  }
+
+  Schedule Run() {
+    const Index margin = WholeRowsMargin(kernel_);
+    if (!ir::ProvesAtMost(margin, -1))
+      Add({.margin = margin}, {{LowerWholeRows(kernel_), Cycles()}});
+    if (!ir::ProvesNonNegative(margin)) AddChunks();
+    return std::move(variants_);
+  }
+
+ private:
+  void AddChunks() {
+    // A chunk reads wide rows whole. Walking down them by narrow columns would thrash the cache.
+    const std::optional<size_t> columns = ContiguousAxis(kernel_);
+    if (columns && !kernel_.IsSpanned(*columns) && Hint(kernel_.extents[*columns]) >= kWide)
+      kernel_.Demote(*columns);
+    const Index count = ChunkCount(kernel_);
+    const ChunkedLoops loops = LowerInChunks(kernel_, count);
+    Index cycles = 0;
+    for (const Buffer* partial : loops.partials) cycles = cycles + ir::Product(partial->shape);
+    Add({.margin = 0,
+         .temporaries = loops.partials,
+         .summary = fmt::format("{} chunks, then combined; ", ToString(count))},
+        {{loops.chunks, Cycles()}, {loops.combine, cycles / 2}});
+  }
+
+  Index Cycles() const {
+    Index operations = 0;
+    for (const Stage& stage : kernel_.stages) {
+      const Definition& definition = *stage.definition;
+      operations =
+          operations + ir::Product(definition.Extents()) * (TotalCost(definition.body) + 2);
+    }
+    return operations / (vector_bytes_ / 2);
+  }
+
+  void Add(const Variant& base, const std::vector<std::pair<Block, Index>>& steps) {
+    std::optional<EqualSizes> sizes = FindEqualSizes(steps[0].first);
+    for (const bool equal : {true, false}) {
+      if (equal && !sizes) continue;
+      Variant variant = base;
+      if (equal) variant.margin = Min(base.margin, sizes->margin);
+      std::set<std::string> choices;
+      for (const auto& [block, cycles] : steps) {
+        const Block specialised = equal ? Rewrite(block, sizes->assume) : block;
+        ScheduledLoops loops = ScheduleLoops(context_, Canonical(specialised), vector_bytes_);
+        choices.merge(loops.choices);
+        variant.steps.push_back({std::move(loops.tasks), cycles});
+      }
+      variant.summary += choices.empty() ? "scalar" : Join(choices);
+      variants_.push_back(std::move(variant));
+    }
+  }
+
+  Kernel kernel_;
+  ir::Context& context_;
+  int vector_bytes_;
+  Schedule variants_;
+};
+
+}  // namespace
+
+Schedule ScheduleForCpu(const Kernel& kernel, int vector_bytes) {
+  return Scheduler(kernel, vector_bytes).Run();
+}
+
+}  // namespace tenfuse::hlir

@@ -1,0 +1,135 @@
+// Decides how blocks share a kernel, and which variants its symbolic sizes call for.
+#include "hlir/gpu/schedule.h"
+
+#include <fmt/core.h>
+
+#include "hlir/gpu/maps.h"
+#include "hlir/gpu/team_plan.h"
+#include "hlir/gpu/teams.h"
+#include "ir/index_width.h"
+#include "ir/print.h"
+#include "ir/prover.h"
+
+namespace tenfuse::hlir {
+namespace {
+
+using ir::Block;
+using ir::Stmt;
+
+constexpr int64_t kWorkPerBlock = 4096;
+constexpr int64_t kMostBlocksOfChunks = 1024;
+constexpr int64_t kMostChunks = 16384;
+constexpr int64_t kTermsPerChunk = 16;  // Keeps partial results small beside the input.
+constexpr int64_t kWorthTwoLaunches = 1 << 15;
+constexpr int64_t kColumnsPerBlock = 32;
+
+// The inner loops' iterations at one point of the outer axes.
+Index InnerLength(const Kernel& kernel) {
+  const Stage& stage = kernel.Largest();
+  const Indices extents = stage.definition->Extents();
+  Index length = 1;
+  for (size_t place = 0; place < extents.size(); ++place) {
+    if (std::ranges::count(stage.outer, place) == 0) length = length * extents[place];
+  }
+  return length;
+}
+
+// It depends on the shape alone, so that results are the same on every device.
+Index ChunkCount(const Kernel& kernel, Index work) {
+  const Index blocks = Min(work / kWorkPerBlock, kMostBlocksOfChunks);
+  const Index rows = CountOf(kernel, false);
+  const Index inner = InnerLength(kernel);
+  // A short inner loop takes a small team, of which a block holds many.
+  const Index teams = inner == 1 ? 1 : kLargestTeam / Clamp(inner, 1, kLargestTeam);
+  Index count = blocks * teams / (RunsByColumns(kernel) ? CeilDiv(rows, kColumnsPerBlock) : rows);
+  count = Min(count, Min(CountOf(kernel, true), kMostChunks));
+  if (const auto terms = FewestChunkedTerms(kernel)) count = Min(count, *terms / kTermsPerChunk);
+  return Max(count, 1);
+}
+
+// A thread goes on after a failed check, so what depends on the check must then read nothing.
+Block GuardAfterChecks(const Block& block) {
+  ir::Rewriter rewrite([](Expr e, ir::Rewriter& self) {
+    if (!e.Is(Op::kAfter)) return Expr();
+    const Expr check = self(e.operand(0));
+    return After(check, Guarded(self(e.operand(1)), check.operand(1), check));
+  });
+  return Rewrite(block, rewrite);
+}
+
+class Scheduler {
+ public:
+  explicit Scheduler(const Kernel& kernel) : kernel_(kernel) {}
+
+  Schedule Run() {
+    const Index work = ir::Product(kernel_.Largest().definition->Extents());
+    const Index count = ChunkCount(kernel_, work);
+    // With whole rows, inner loops would need all the row's values at once.
+    Index whole = Max(1 - count, kWorthTwoLaunches - work);
+    if (InnerLength(kernel_) != 1) whole = ir::ProvesAtMost(work, kWorkPerBlock) ? 0 : -1;
+    if (CountOf(kernel_, true) == 1) whole = 0;
+    if (!ir::ProvesAtMost(whole, -1)) Add({.margin = whole}, LowerWholeRows(kernel_), {});
+    if (!ir::ProvesNonNegative(whole)) {
+      const ChunkedLoops loops = LowerInChunks(kernel_, count);
+      Assumptions none({});
+      Add({.margin = 0,
+           .temporaries = loops.partials,
+           .summary = count.IsConstant()
+                          ? fmt::format("{} chunks, then combined; ", count.constant())
+                          : "chunks, then combined; "},
+          loops.chunks, ScheduleLoops(loops.combine, none));
+    }
+    return std::move(variants_);
+  }
+
+ private:
+  Launch ScheduleLoops(const Block& loops, Assumptions& assumptions) const {
+    const Sweep outer = OuterSweep(Canonical(GuardAfterChecks(loops)));
+    const bool is_map = std::ranges::all_of(outer.body, &Stmt::Writes);
+    return is_map ? ScheduleMap(kernel_.context(), outer, assumptions)
+                  : ScheduleTeams(kernel_.context(), outer, assumptions);
+  }
+
+  // Three at most: for usual sizes, for odd ones, and for all.
+  void Add(const Variant& base, const Block& loops, const std::optional<Launch>& combine) {
+    const auto add = [&](const Block& block, Assumptions& assumptions, Index margin) {
+      const Launch launch = ScheduleLoops(block, assumptions);
+      margin = Min(margin, assumptions.margin());
+      if (assumptions.narrow()) margin = Min(margin, NarrowIndexMargin(Block{launch.grid}));
+      if (ir::ProvesAtMost(margin, -1)) return false;
+      Variant& variant = variants_.emplace_back(base);
+      variant.margin = Min(base.margin, margin);
+      variant.summary +=
+          launch.summary + (assumptions.narrow() ? ", 32-bit indices" : ", 64-bit indices");
+      variant.steps.push_back({.tasks = launch.grid, .narrow = assumptions.narrow()});
+      std::ranges::copy(launch.scratch, std::back_inserter(variant.temporaries));
+      if (combine) {
+        variant.steps.push_back(
+            {.tasks = combine->grid,
+             .narrow = NarrowIndexMargin(Block{combine->grid}).range().min >= 0});
+        std::ranges::copy(combine->scratch, std::back_inserter(variant.temporaries));
+      }
+      return ir::ProvesNonNegative(margin);
+    };
+    std::optional<EqualSizes> equal = FindEqualSizes(loops);
+    Assumptions usual({.multiples = true, .limits = true, .narrow = true});
+    if (add(equal ? Rewrite(loops, equal->assume) : loops, usual, equal ? equal->margin : 0))
+      return;
+    const bool took_more = equal || usual.took_multiples();
+    Assumptions odd({.limits = took_more, .narrow = true});
+    if ((took_more || usual.margin() != 0) && add(loops, odd, 0)) return;
+    // Chunks come next, and can take the rest.
+    if (!ir::ProvesNonNegative(base.margin)) return;
+    Assumptions none({});
+    add(loops, none, 0);
+  }
+
+  const Kernel& kernel_;
+  Schedule variants_;
+};
+
+}  // namespace
+
+Schedule ScheduleForGpu(const Kernel& kernel) { return Scheduler(kernel).Run(); }
+
+}  // namespace tenfuse::hlir

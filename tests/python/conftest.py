@@ -1,0 +1,19 @@
+import os
+
+import emulator
+import pytest
+
+# A cached compilation reports no registers or spills.
+os.environ["CUDA_CACHE_DISABLE"] = "1"
+
+
+@pytest.fixture(params=["cuda"] if emulator.ON_DEVICE else ["cpu", "cuda"])
+def target(request):
+    return request.param
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("emulated") and emulator.ON_DEVICE:
+        pytest.skip("needs the emulator")
+    if item.get_closest_marker("on_device") and not emulator.ON_DEVICE:
+        pytest.skip("needs a GPU")
