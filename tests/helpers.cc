@@ -15,6 +15,13 @@ namespace {
 
 constexpr int64_t kPage = 4096;
 
+#ifdef CUDA_EMULATOR
+const bool has_emulator = setenv("TENFUSE_CUDA_DRIVER", CUDA_EMULATOR, 1) == 0 &&
+                          setenv("TENFUSE_NVRTC", CUDA_EMULATOR, 1) == 0;
+#else
+const bool has_emulator = false;
+#endif
+
 // Sanitizers do not see generated code, but the processor sees an unmapped page.
 class GuardedTensors {
  public:
@@ -129,6 +136,15 @@ void ExpectMatchesInterpreter(const Program& program, int kernel_count,
         EXPECT_TRUE(AllClose(out.tensors(), expected));
       }
     }
+  }
+
+  if (!has_emulator) return;
+  const Executable on_gpu = Compile(program, DefaultNVGPUTarget());
+  EXPECT_EQ(on_gpu.KernelCount(), kernel_count) << on_gpu.Explain();
+  for (const SymbolValues& symbols : sizes) {
+    const std::vector<Tensor> inputs = RandomInputs(program, symbols);
+    EXPECT_TRUE(AllClose(on_gpu.Run(inputs), Interpret(program, inputs)))
+        << "on CUDA at " << ::testing::PrintToString(symbols);
   }
 }
 

@@ -17,8 +17,9 @@ std::vector<Tensor> RandomInputs(const Program& program, const SymbolValues& sym
 ::testing::AssertionResult AllClose(const std::vector<Tensor>& actual,
                                     const std::vector<Tensor>& expected);
 
-// Compiles once for each instruction set, asserts the kernel count, and compares with the
-// interpreter at each set of sizes. Every buffer lies against an unmapped page, once at each end.
+// Compiles once for each instruction set and for the CUDA emulator, asserts the kernel count, and
+// compares with the interpreter at each set of sizes. On the CPU every buffer lies against an
+// unmapped page, once at each end.
 void ExpectMatchesInterpreter(const Program& program, int kernel_count,
                               const std::vector<SymbolValues>& sizes = {{}});
 

@@ -45,8 +45,9 @@ class KernelEmitter {
                             out_.Bind(loop->var, out_.NewName(label)), source));
     }
     Emit(x_.body);
+    // Without the 1, ptxas spills registers to fit more blocks on a multiprocessor.
     const int64_t threads = std::min((x_.extent() * y_.extent()).range().max, kMostThreads);
-    return fmt::format("extern \"C\" __global__ void __launch_bounds__({}) {}(\n{}) {{\n{}}}\n",
+    return fmt::format("extern \"C\" __global__ void __launch_bounds__({}, 1) {}(\n{}) {{\n{}}}\n",
                        threads, name, parameters, out_.text());
   }
 

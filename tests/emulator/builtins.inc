@@ -4,7 +4,7 @@
 #define __forceinline__ inline __attribute__((always_inline))
 #define __noinline__
 #define __grid_constant__
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 #define __shared__ static
 
 struct Dim3 { unsigned x, y, z; };
