@@ -19,8 +19,8 @@ tenfuse_warnings(_core)
 nanobind_add_stub(stubs MODULE _core OUTPUT ${package}/_core.pyi PYTHON_PATH ${package} DEPENDS _core)
 
 if(SKBUILD)
-  # Where the `cuda` extra puts NVRTC.
-  set_target_properties(tenfuse PROPERTIES INSTALL_RPATH $ORIGIN/../nvidia/cu13/lib)
+  # Where the `cuda` extra puts NVRTC, and where scripts/bundle puts isl.
+  set_target_properties(tenfuse PROPERTIES INSTALL_RPATH "$ORIGIN/../nvidia/cu13/lib;$ORIGIN")
   install(TARGETS _core tenfuse LIBRARY DESTINATION tenfuse)
   install(FILES ${package}/_core.pyi DESTINATION tenfuse)
 endif()
