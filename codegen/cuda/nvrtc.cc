@@ -87,8 +87,8 @@ Cubin CompileCuda(const std::string& source, CudaTarget target) {
     Succeed(get(program, bytes.data()));
     return bytes;
   };
-  Cubin cubin{.log = fetch(nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)
-                         .c_str()};  // NOLINT(readability-redundant-string-cstr)
+  Cubin cubin{.log = fetch(nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)};
+  std::erase(cubin.log, '\0');
   if (result != 0) Fail("compile: NVRTC failed with nvrtcResult {}:\n{}", result, cubin.log);
   cubin.image = fetch(nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN);
   return cubin;

@@ -92,11 +92,12 @@ class Scheduler {
     std::optional<EqualSizes> sizes = FindEqualSizes(steps[0].first);
     for (const bool equal : {true, false}) {
       if (equal && !sizes) continue;
+      EqualSizes* assumed = equal && sizes ? &*sizes : nullptr;
       Variant variant = base;
-      if (equal) variant.margin = Min(base.margin, sizes->margin);
+      if (assumed) variant.margin = Min(base.margin, assumed->margin);
       std::set<std::string> choices;
       for (const auto& [block, cycles] : steps) {
-        const Block specialised = equal ? Rewrite(block, sizes->assume) : block;
+        const Block specialised = assumed ? Rewrite(block, assumed->assume) : block;
         ScheduledLoops loops = ScheduleLoops(context_, Canonical(specialised), vector_bytes_);
         choices.merge(loops.choices);
         variant.steps.push_back({std::move(loops.tasks), cycles});

@@ -79,7 +79,7 @@ class Packer {
     return context_.NewBuffer(like.name + "_pack", like.dtype, {size}, ir::Scope::kThread);
   }
 
-  Block StageLoads(Block body) {
+  Block StageLoads(const Block& body) {
     const std::set<const Buffer*> written = Written(body);
     Indices inner;
     ForEach(body, [&](const Stmt& stmt) {

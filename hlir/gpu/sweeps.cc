@@ -33,6 +33,8 @@ std::pair<size_t, size_t> LoopsToShare(Loops nest) {
         best = {begin, end};
         best_score = score;
       }
+      // A position is divided by each extent but the first, and a chunk's is not a size.
+      if (!nest[begin]->extent().IsSize()) break;
     }
   }
   return best;

@@ -1,4 +1,5 @@
 // The stand-in driver's devices, contexts, streams, events and memory.
+#include <bit>
 #include <cstring>
 
 #include "controls.h"
@@ -14,9 +15,7 @@ struct Event {
   size_t count = 0;
 };
 
-void* Pointer(CUdeviceptr address) {
-  return reinterpret_cast<void*>(address);
-}  // NOLINT(performance-no-int-to-ptr)
+void* Pointer(CUdeviceptr address) { return std::bit_cast<void*>(address); }
 
 // As with pinned memory, even the host's side is touched only when the copy runs.
 CUresult Transfer(CUdeviceptr on_device, size_t bytes, CUstream stream,

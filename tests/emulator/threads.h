@@ -10,9 +10,9 @@ namespace emulator {
 inline constexpr unsigned kWarp = 32;
 
 struct Dim3 {
-  unsigned x = 0;
-  unsigned y = 0;
-  unsigned z = 0;
+  unsigned x;
+  unsigned y;
+  unsigned z;
 };
 
 // Returns the first fault, or nothing.

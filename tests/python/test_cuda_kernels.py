@@ -136,7 +136,10 @@ def test_names_stay_text():
     b = tenfuse.NetBuilder(names[0])
     inputs = [b.create_input("float32", [name, 3], name) for name in names]
     executable = tenfuse.compile(b.build([b.reduce_sum(x, [0]) for x in inputs]), "cuda")
-    assert not re.search(r'"\); asm|^#error|\?\?/|\\$', executable.source(), re.MULTILINE)
+    assert not re.search(r"\?\?/|\\", executable.source())
+    assert not re.search(
+        "trap|#error", re.sub("//.*", "", executable.source()).replace("_trap", "")
+    )
     x = random((5, 3))
     for result in executable(*[x] * len(names)):
         assert_matches(result, x.sum(0))

@@ -15,8 +15,8 @@ import tenfuse
 
 SIZES = [1, 2, 3, 4, 5, 6, 8, 12, 16, 17, 33, 64, 130, 700]
 MAX_ELEMENTS = 200_000
-# 4861 has a loop that a rewrite leaves with no iterations.
-SEEDS = sorted({*range(int(os.environ.get("TENFUSE_RANDOM_PROGRAMS", "300"))), 4861})
+# 4861 has a loop that a rewrite leaves with no iterations. 348 has a chunk inside another loop.
+SEEDS = sorted({*range(int(os.environ.get("TENFUSE_RANDOM_PROGRAMS", "300"))), 348, 4861})
 
 
 class Generator:
