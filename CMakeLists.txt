@@ -29,11 +29,17 @@ include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 
 tenfuse_layer(support USES fmt::fmt)
-tenfuse_layer(runtime USES tenfuse_support Threads::Threads ${CMAKE_DL_LIBS})
+tenfuse_layer(runtime USES tenfuse_support Threads::Threads ${CMAKE_DL_LIBS}
+              PRIVATE PkgConfig::highway)
 tenfuse_layer(ir USES tenfuse_support PRIVATE PkgConfig::isl)
 tenfuse_layer(hlir USES tenfuse_ir)
 tenfuse_layer(codegen USES tenfuse_ir tenfuse_runtime PRIVATE tenfuse_llvm)
 tenfuse_layer(frontend USES tenfuse_hlir tenfuse_codegen)
+
+# The hand-written kernels count on the vectorizer.
+file(GLOB routines CONFIGURE_DEPENDS runtime/cpu/*.cc)
+set_source_files_properties(${routines} PROPERTIES COMPILE_OPTIONS -O3
+  COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL)")
 
 add_library(tenfuse SHARED)
 add_library(tenfuse::tenfuse ALIAS tenfuse)

@@ -4,6 +4,8 @@ find_package(PkgConfig REQUIRED)
 # Shared: isl's static archives are not position-independent.
 pkg_check_modules(isl REQUIRED IMPORTED_TARGET isl)
 
+pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy libhwy-contrib)
+
 find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
 llvm_map_components_to_libnames(llvm_libraries orcjit passes x86codegen x86desc x86info)
 add_library(tenfuse_llvm INTERFACE)

@@ -1,5 +1,6 @@
 #include "codegen/size_slots.h"
 
+#include "ir/context.h"
 #include "support/check.h"
 
 namespace tenfuse::codegen {
@@ -40,7 +41,8 @@ std::vector<Slot> SizeSlots::operator()(std::span<const Index> sizes) {
 
 Slot SizeSlots::Compile(Index size) {
   Ensure(size.IsSize(), "a launch computes sizes from symbols alone");
-  if (size.Is(Op::kSymbol)) return NewSlot(0);
+  if (size.Is(Op::kSymbol))
+    return signature_.symbols.emplace_back(NewSlot(0), size.node()->context->NumberOf(size)).first;
   std::vector<Slot> operands;
   for (size_t i = 0; i < size.node()->operands.size(); ++i) {
     operands.push_back((*this)(size.operand(i)));

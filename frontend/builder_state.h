@@ -20,6 +20,8 @@ struct BuilderState : std::enable_shared_from_this<BuilderState> {
     return ApplyMany(std::move(name), operands, std::move(attributes))[0];
   }
 
+  std::vector<Variable> Record(hlir::Operation operation);
+
   // `user` names the operator in errors.
   hlir::Argument ToArgument(std::string_view user, const Operand& operand);
   hlir::Argument ToNumber(std::string_view user, const Operand& operand);
@@ -34,10 +36,11 @@ struct BuilderState : std::enable_shared_from_this<BuilderState> {
   std::vector<hlir::Value> values;
   std::set<std::string> input_names;
   std::set<std::string> symbol_names;
-  int tracing = 0;  // How many bodies are open.
-
- private:
-  std::vector<bool> is_result_;  // Not an input, not part of a body, and not consumed.
+  int tracing = 0;  // How many compute bodies are open.
+  int regions = 0;  // And how many of control flow.
+  // For each value.
+  std::vector<bool> is_result;  // Not an input, not part of a body, and not consumed.
+  std::vector<bool> is_closed;  // It belongs to a body of control flow that has ended.
 };
 
 }  // namespace tenfuse

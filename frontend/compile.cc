@@ -3,6 +3,7 @@
 #include "codegen/cuda/kernel.h"
 #include "codegen/cuda/module.h"
 #include "codegen/x86/jit.h"
+#include "frontend/flow_plan.h"
 #include "frontend/launch_plan.h"
 #include "frontend/pipeline.h"
 #include "hlir/cpu/schedule.h"
@@ -10,8 +11,10 @@
 #include "hlir/gpu/schedule.h"
 #include "hlir/passes.h"
 #include "hlir/program.h"
+#include "runtime/cpu/routines.h"
 #include "runtime/cpu_count.h"
 #include "runtime/cuda/driver.h"
+#include "runtime/cuda/routines.h"
 #include "runtime/thread_pool.h"
 #include "support/check.h"
 
@@ -43,11 +46,48 @@ Processor Resolve(const Target& target) {
   return gpu;
 }
 
+runtime::Plan CompileGraph(hlir::Graph graph, Compiled& compiled) {
+  const Lowered lowered = Lower(std::move(graph), compiled.target, compiled.fuse);
+  runtime::Plan plan = MakeLaunchPlan(lowered);
+  if (const auto* cpu = std::get_if<codegen::CpuTarget>(&compiled.target)) {
+    const std::vector<std::string> objects =
+        codegen::CompileObjects(lowered.functions, *cpu, compiled.threads);
+    plan.backend = runtime::MakeCpuBackend(codegen::LoadObjects(objects, lowered.functions.size()),
+                                           compiled.threads);
+  } else {
+    codegen::CompiledKernels kernels = CompileKernels(
+        lowered.functions, std::get<codegen::CudaTarget>(compiled.target), compiled.threads);
+    plan.backend = runtime::MakeCudaBackend(std::move(kernels.code));
+    plan.signature.takes_device_memory = true;
+    std::ranges::move(kernels.resources, std::back_inserter(compiled.resources));
+  }
+  return plan;
+}
+
+runtime::Flow CompileFlow(const hlir::Graph& graph, Compiled& compiled) {
+  runtime::Flow flow = MakeFlow(
+      graph, [&](hlir::Graph segment) { return CompileGraph(std::move(segment), compiled); });
+  const auto* gpu = std::get_if<codegen::CudaTarget>(&compiled.target);
+  if (!gpu) {
+    flow.machine = runtime::MakeCpuMachine(compiled.threads);
+    return flow;
+  }
+  std::set<std::pair<Routine, DType>> routines;
+  for (const hlir::Call& call : graph.calls) {
+    if (!IsKernel(call.routine)) continue;
+    for (const auto& needed : runtime::KernelsNeededBy(call.routine, call.operands[0]->dtype))
+      routines.insert(needed);
+  }
+  flow.machine = runtime::MakeCudaMachine(codegen::CompileRoutines(routines, *gpu));
+  flow.signature.takes_device_memory = true;
+  return flow;
+}
+
 }  // namespace
 
-Lowered Lower(const Program& program, const Processor& target, bool fuse) {
+Lowered Lower(hlir::Graph graph, const Processor& target, bool fuse) {
   const auto* cpu = std::get_if<codegen::CpuTarget>(&target);
-  Lowered lowered{.graph = hlir::Decompose(program.data())};
+  Lowered lowered{.graph = std::move(graph)};
   hlir::Optimize(lowered.graph, fuse);
   lowered.kernels = fuse ? hlir::Fuse(lowered.graph, cpu ? 1 : hlir::kLeastGpuRows)
                          : hlir::LeaveUnfused(lowered.graph);
@@ -67,6 +107,26 @@ Lowered Lower(const Program& program, const Processor& target, bool fuse) {
   return lowered;
 }
 
+std::vector<std::variant<Lowered, hlir::Call>> LowerPhases(const Program& program,
+                                                           const Processor& target, bool fuse) {
+  hlir::Graph graph = hlir::Decompose(program.data());
+  std::vector<std::variant<Lowered, hlir::Call>> phases;
+  if (graph.IsStraightLine()) {
+    phases.emplace_back(Lower(std::move(graph), target, fuse));
+    return phases;
+  }
+  // An empty graph keeps the calls' buffers alive.
+  phases.emplace_back(Lowered{.graph = {.context = graph.context}});
+  for (hlir::Phase& phase : Split(graph)) {
+    if (auto* segment = std::get_if<hlir::Segment>(&phase)) {
+      phases.emplace_back(Lower(std::move(segment->graph), target, fuse));
+    } else {
+      phases.emplace_back(std::get<hlir::CheckedCall>(phase).call);
+    }
+  }
+  return phases;
+}
+
 Executable CompileFor(const Program& program, const Processor& target,
                       const CompileOptions& options) {
   if (options.threads < 0 || options.threads > runtime::kMaxThreads) {
@@ -74,19 +134,12 @@ Executable CompileFor(const Program& program, const Processor& target,
          options.threads);
   }
   const int threads = options.threads > 0 ? options.threads : runtime::DefaultThreadCount();
-  const Lowered lowered = Lower(program, target, options.fuse);
-  Compiled compiled{program, target, options.fuse, threads, MakeLaunchPlan(lowered)};
-  if (const auto* cpu = std::get_if<codegen::CpuTarget>(&target)) {
-    const std::vector<std::string> objects =
-        codegen::CompileObjects(lowered.functions, *cpu, threads);
-    compiled.plan.backend =
-        runtime::MakeCpuBackend(codegen::LoadObjects(objects, lowered.functions.size()), threads);
+  Compiled compiled{program, target, options.fuse, threads};
+  hlir::Graph graph = hlir::Decompose(program.data());
+  if (graph.IsStraightLine()) {
+    compiled.runnable = CompileGraph(std::move(graph), compiled);
   } else {
-    codegen::CompiledKernels kernels =
-        CompileKernels(lowered.functions, std::get<codegen::CudaTarget>(target), threads);
-    compiled.plan.backend = runtime::MakeCudaBackend(std::move(kernels.code));
-    compiled.plan.signature.takes_device_memory = true;
-    compiled.resources = std::move(kernels.resources);
+    compiled.runnable = CompileFlow(graph, compiled);
   }
   return Executable(std::make_shared<Compiled>(std::move(compiled)));
 }

@@ -5,11 +5,11 @@
 namespace tenfuse {
 
 std::vector<Tensor> Executable::Run(const std::vector<Tensor>& inputs) const {
-  return compiled_->plan.Run(inputs, Stream());
+  return RunOn(Stream(), inputs);
 }
 
 void Executable::Run(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs) const {
-  compiled_->plan.Run(inputs, outputs, Stream());
+  RunOn(Stream(), inputs, outputs);
 }
 
 std::vector<Tensor> Executable::RunByName(const std::map<std::string, Tensor>& inputs) const {
@@ -17,16 +17,19 @@ std::vector<Tensor> Executable::RunByName(const std::map<std::string, Tensor>& i
 }
 
 std::vector<Tensor> Executable::RunOn(Stream stream, const std::vector<Tensor>& inputs) const {
-  return compiled_->plan.Run(inputs, stream);
+  return std::visit([&](const auto& each) { return each.Run(inputs, stream); },
+                    compiled_->runnable);
 }
 
 void Executable::RunOn(Stream stream, const std::vector<Tensor>& inputs,
                        const std::vector<Tensor>& outputs) const {
-  compiled_->plan.Run(inputs, outputs, stream);
+  std::visit([&](const auto& each) { each.Run(inputs, outputs, stream); }, compiled_->runnable);
 }
 
 std::vector<TensorType> Executable::OutputTypes(const std::vector<Tensor>& inputs) const {
-  const runtime::Signature& signature = compiled_->plan.signature;
+  const auto* plan = std::get_if<runtime::Plan>(&compiled_->runnable);
+  if (!plan) return {};
+  const runtime::Signature& signature = plan->signature;
   const runtime::Sizes sizes = signature.Bind(inputs);
   std::vector<TensorType> types;
   types.reserve(signature.outputs.size());
@@ -37,21 +40,35 @@ std::vector<TensorType> Executable::OutputTypes(const std::vector<Tensor>& input
 
 const Program& Executable::program() const { return compiled_->program; }
 int Executable::threads() const { return compiled_->threads; }
-int Executable::KernelCount() const { return static_cast<int>(compiled_->plan.kernels.size()); }
+
+int Executable::KernelCount() const {
+  const auto* flow = std::get_if<runtime::Flow>(&compiled_->runnable);
+  size_t count = flow ? 0 : std::get<runtime::Plan>(compiled_->runnable).kernels.size();
+  for (size_t i = 0; flow && i < flow->instructions.size(); ++i) {
+    count += flow->instructions[i].plan.kernels.size() +
+             (MovesData(flow->instructions[i].routine) ? 1 : 0);
+  }
+  return static_cast<int>(count);
+}
 
 int64_t Executable::TemporaryBytes(const std::vector<Tensor>& inputs) const {
-  return compiled_->plan.TemporaryBytes(inputs);
+  return std::visit([&](const auto& each) { return each.TemporaryBytes(inputs); },
+                    compiled_->runnable);
 }
 
 std::string Executable::Explain(bool verbose) const {
-  return tenfuse::Explain(Lower(program(), compiled_->target, compiled_->fuse),
-                          compiled_->resources, verbose);
+  return tenfuse::Explain(*compiled_, verbose);
 }
 
 std::string Executable::Source() const {
-  const Lowered lowered = Lower(program(), compiled_->target, compiled_->fuse);
+  const auto phases = LowerPhases(program(), compiled_->target, compiled_->fuse);
+  std::vector<codegen::Function> functions;
+  for (const auto& phase : phases) {
+    if (const auto* lowered = std::get_if<Lowered>(&phase))
+      std::ranges::copy(lowered->functions, std::back_inserter(functions));
+  }
   const auto* cpu = std::get_if<codegen::CpuTarget>(&compiled_->target);
-  return cpu ? codegen::PrintLlvm(lowered.functions, *cpu) : codegen::PrintCuda(lowered.functions);
+  return cpu ? codegen::PrintLlvm(functions, *cpu) : codegen::PrintCuda(functions);
 }
 
 }  // namespace tenfuse

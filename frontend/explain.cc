@@ -53,13 +53,31 @@ std::string Schedule(const hlir::Schedule& variants, std::span<const std::string
   return text;
 }
 
-}  // namespace
+std::string Names(const std::vector<const ir::Buffer*>& buffers) {
+  return Join(buffers, ", ", [](const ir::Buffer* buffer) { return buffer ? buffer->name : "_"; });
+}
 
-std::string Explain(const Lowered& lowered, std::span<const std::string> resources, bool verbose) {
-  std::string text = verbose ? ToString(lowered.graph) + "\n" : "";
+std::string Describe(const hlir::Call& call, int& kernels) {
+  if (call.user.empty()) return "";
+  std::string action = fmt::format("[{}] -> [{}]", Names(call.operands), Names(call.results));
+  if (call.routine == Routine::kJumpUnless)
+    action = fmt::format("unless {}, go to {}", Names(call.operands), call.label->name);
+  if (call.routine == Routine::kJump) action = "go to " + call.label->name;
+  if (call.routine == Routine::kLabel) action = "label " + call.label->name;
+  for (const hlir::Binding& binding : call.bindings)
+    action += ", finds " + ToString(binding.symbol);
+  if (!MovesData(call.routine)) return fmt::format("{}: {}\n", call.user, action);
+  return fmt::format("kernel {}: {}\n  {}\n  hand-written, so not fused with its neighbours\n",
+                     kernels++, call.user, action);
+}
+
+std::string Describe(const Lowered& lowered, int& kernels, std::span<const std::string>& resources,
+                     bool verbose) {
+  std::string text =
+      verbose && !lowered.graph.outputs.empty() ? ToString(lowered.graph) + "\n" : "";
   for (size_t i = 0; i < lowered.kernels.size(); ++i) {
     const hlir::Kernel& kernel = lowered.kernels[i];
-    text += fmt::format("kernel {}: {}\n", i, Operators(lowered.graph, kernel));
+    text += fmt::format("kernel {}: {}\n", kernels++, Operators(lowered.graph, kernel));
     text += fmt::format("  {} stage{} under the outer axes {}\n", kernel.stages.size(),
                         kernel.stages.size() == 1 ? "" : "s", ToString(kernel.extents));
     text +=
@@ -67,6 +85,20 @@ std::string Explain(const Lowered& lowered, std::span<const std::string> resourc
     text += Schedule(lowered.schedules[i], resources, verbose);
     for (const std::string& refusal : kernel.refusals)
       text += fmt::format("  not fused with {}\n", refusal);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string Explain(const Compiled& compiled, bool verbose) {
+  std::string text;
+  int kernels = 0;
+  std::span<const std::string> resources = compiled.resources;
+  for (const auto& phase : LowerPhases(compiled.program, compiled.target, compiled.fuse)) {
+    const auto* lowered = std::get_if<Lowered>(&phase);
+    text += lowered ? Describe(*lowered, kernels, resources, verbose)
+                    : Describe(std::get<hlir::Call>(phase), kernels);
   }
   return text;
 }

@@ -8,13 +8,14 @@
 #include "codegen/function.h"
 #include "codegen/x86/cpu_target.h"
 #include "hlir/schedule.h"
-#include "runtime/plan.h"
+#include "runtime/flow.h"
 
 namespace tenfuse {
 
 using Processor = std::variant<codegen::CpuTarget, codegen::CudaTarget>;
 
-// A program at each level between the builder and an emitter. The later parts point into the graph.
+// A graph with no calls, at each level between the builder and an emitter. The later parts point
+// into the graph.
 struct Lowered {
   hlir::Graph graph;
   std::vector<hlir::Kernel> kernels;
@@ -28,15 +29,18 @@ struct Compiled {
   Processor target;
   bool fuse;
   int threads;
-  runtime::Plan plan;
+  std::variant<runtime::Plan, runtime::Flow> runnable;
   std::vector<std::string> resources;  // What each GPU function takes of its multiprocessor.
 };
 
-Lowered Lower(const Program& program, const Processor& target, bool fuse);
+Lowered Lower(hlir::Graph graph, const Processor& target, bool fuse);
+// What a program runs, in order.
+std::vector<std::variant<Lowered, hlir::Call>> LowerPhases(const Program& program,
+                                                           const Processor& target, bool fuse);
 // Compile, for a target that need not have a name. `options.target` is ignored.
 Executable CompileFor(const Program& program, const Processor& target,
                       const CompileOptions& options);
 
-std::string Explain(const Lowered& lowered, std::span<const std::string> resources, bool verbose);
+std::string Explain(const Compiled& compiled, bool verbose);
 
 }  // namespace tenfuse

@@ -1,7 +1,7 @@
 #include "hlir/program.h"
 
-#include "frontend/launch_plan.h"
-#include "hlir/interpreter.h"
+#include <tenfuse/program.h>
+
 #include "support/check.h"
 #include "support/text.h"
 
@@ -33,43 +33,6 @@ std::vector<Tensor> Program::OrderInputs(std::vector<Tensor> first,
     first.push_back(found->second);
   }
   return first;
-}
-
-std::vector<Tensor> Interpret(const Program& program, const std::vector<Tensor>& inputs) {
-  const hlir::Graph graph = hlir::Decompose(program.data());
-  runtime::Signature signature;
-  codegen::SizeSlots slots(signature);
-  DescribeSignature(graph, slots, signature);
-  const runtime::Sizes sizes = signature.Bind(inputs);
-
-  hlir::Interpreter interpreter;
-  std::unordered_map<const ir::Buffer*, Tensor> tensors;
-  const auto shape_of = [&](const ir::Buffer* buffer) {
-    Tensor::Dims shape;
-    for (const ir::Index size : buffer->shape) shape.push_back(interpreter.Size(size));
-    return shape;
-  };
-  const auto bind = [&](const ir::Buffer* buffer, const Tensor& tensor) {
-    interpreter.Bind(buffer, (tensors[buffer] = tensor).data());
-  };
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    for (const ir::Index size : graph.inputs[i]->shape) {
-      if (size.Is(ir::Op::kSymbol)) interpreter.Bind(size, sizes[slots(size)]);
-    }
-    bind(graph.inputs[i], inputs[i].IsContiguous() ? inputs[i] : inputs[i].Clone());
-  }
-  for (const auto& [buffer, data] : graph.constants)
-    bind(buffer, Tensor::View(buffer->dtype, data.get(), shape_of(buffer)));
-  for (const hlir::Definition& definition : graph.definitions) {
-    const ir::Buffer* buffer = definition.buffer;
-    interpreter.Run(definition,
-                    (tensors[buffer] = Tensor::Empty(buffer->dtype, shape_of(buffer))).data());
-  }
-  std::vector<Tensor> outputs;
-  outputs.reserve(graph.outputs.size());
-  for (const hlir::Output& output : graph.outputs)
-    outputs.push_back(tensors[output.buffer].Clone());
-  return outputs;
 }
 
 }  // namespace tenfuse

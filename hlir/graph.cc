@@ -27,7 +27,8 @@ Indices AxesOf(ir::Context& context, std::span<const Index> extents) {
 }
 
 const Buffer* Graph::NewTensor(DType dtype, Indices shape) {
-  return context->NewBuffer(fmt::format("%{}", tensor_count_++), dtype, std::move(shape));
+  return context->NewBuffer(fmt::format("%{}", context->NextTensorNumber()), dtype,
+                            std::move(shape));
 }
 
 std::unordered_map<const Buffer*, size_t> Graph::Positions() const {
@@ -56,6 +57,10 @@ std::string ToString(const Definition& definition) {
   if (definition.IsReduction()) {
     text += fmt::format("reduce({}) over {} of ", Name(definition.combine),
                         ToString(definition.reduce_extents));
+  }
+  if (definition.scan) {
+    text += fmt::format("scan({}) {} axis {} of ", Name(definition.combine),
+                        definition.scan->reverse ? "down" : "up", definition.scan->axis);
   }
   return text + ToString(definition.body);
 }

@@ -1,11 +1,15 @@
 #pragma once
 
+#include <tenfuse/tensor.h>
+
 #include <memory>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
 #include "ir/rewrite.h"
+#include "support/routine.h"
 
 namespace tenfuse::hlir {
 
@@ -15,9 +19,17 @@ using ir::Index;
 using ir::Indices;
 using ir::Op;
 
+struct Scan {
+  size_t axis;
+  bool reverse;  // It runs from the end.
+
+  friend bool operator==(const Scan&, const Scan&) = default;
+};
+
 // A tensor as a function of its index. With reduce extents it is
 //   buffer[i...] = combine over r... of body(i..., r...),
-// and without them a map. The body's variables are Axes().
+// with a scan it combines the body up to each place on that axis, and otherwise it is a map.
+// The body's variables are Axes().
 struct Definition {
   const Buffer* buffer = nullptr;
   Expr body;
@@ -25,6 +37,9 @@ struct Definition {
   Op combine = Op::kAdd;
   std::vector<int> operations;  // The program's operations that went into it, in order.
 
+  std::optional<Scan> scan;
+
+  bool IsMap() const { return !IsReduction() && !scan; }
   bool IsReduction() const { return !reduce_extents.empty(); }
   size_t rank() const { return buffer->shape.size(); }
   // The kept axes, then the reduced ones.
@@ -58,13 +73,43 @@ struct Requirement {
   Message message;
 };
 
-// A program decomposed into maps and reductions.
+// A symbol whose value is known once a call has run.
+struct Binding {
+  static constexpr int kLength = -1;  // Of an array.
+
+  Index symbol;
+  int result = 0;
+  int axis = 0;
+};
+
+// A step that is not a generated kernel. A buffer here may stand for a tensor array.
+struct Call {
+  Routine routine;
+  std::vector<const Buffer*> operands;
+  Indices sizes;
+  std::vector<const Buffer*> results;  // Null if nothing needs one.
+  std::vector<Binding> bindings;
+  const Buffer* label = nullptr;  // Of a label, and of the jumps to it.
+  std::string user;               // The operator, for errors.
+
+  // How many of the graph's come before it.
+  size_t definitions = 0;
+  size_t requirements = 0;
+};
+
+// What a value is to users. Sparse rows take three outputs: rows, value and height.
+using Kind = Tensor::Kind;
+
+// A program decomposed into definitions and calls. The passes take one that has no calls: see
+// Split.
 struct Graph {
   std::shared_ptr<ir::Context> context = std::make_shared<ir::Context>();
   std::vector<const Buffer*> inputs;
   std::vector<Constant> constants;
   std::vector<Definition> definitions;  // Each after those that it reads.
+  std::vector<Call> calls;
   std::vector<Output> outputs;
+  std::vector<Kind> output_kinds;  // One for each of the program's outputs.
   std::vector<Requirement> requirements;
   std::vector<std::string> operation_names;
 
@@ -73,9 +118,15 @@ struct Graph {
   std::unordered_map<const Buffer*, size_t> Positions() const;
   bool IsOutput(const Buffer* buffer) const;
 
- private:
-  int tensor_count_ = 0;
+  bool IsStraightLine() const {
+    return calls.empty() && std::ranges::count(output_kinds, Kind::kDense) == std::ssize(outputs);
+  }
 };
+
+// A running sum starts from -0, so that its first element is the first term, sign and all.
+inline ir::Bits ScanStart(Op combine, DType dtype) {
+  return combine == Op::kAdd ? ir::FromReal(dtype, -0.0) : IdentityOf(combine, dtype);
+}
 
 Indices AxesOf(ir::Context& context, std::span<const Index> extents);
 

@@ -57,7 +57,7 @@ class Inliner {
 
   bool ShouldInline(const Definition& map) {
     const std::vector<Use>& uses = uses_[map.buffer];
-    if (map.IsReduction() || uses.empty()) return false;
+    if (!map.IsMap() || uses.empty()) return false;
     const int cost = TotalCost(map.body);
     const int copies = static_cast<int>(uses.size()) - 1;
     if (copies > 0 && !duplicate_) return false;

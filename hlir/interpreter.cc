@@ -1,6 +1,7 @@
 #include "hlir/interpreter.h"
 
 #include <array>
+#include <cmath>
 
 #include "support/arithmetic.h"
 #include "support/text.h"
@@ -8,6 +9,59 @@
 namespace tenfuse::hlir {
 
 using ir::Bits;
+
+namespace {
+
+// What a reduction or a scan has combined so far.
+class Total {
+ public:
+  Total(Op combine, DType dtype, Bits start)
+      : combine_(combine), dtype_(dtype), bits_(start), real_(ir::ToReal(dtype, start)) {}
+
+  void Take(Bits term) {
+    if (!IsExtended()) {
+      bits_ = Evaluate(combine_, dtype_, dtype_, std::array{term, bits_});
+      return;
+    }
+    const long double x = ir::ToReal(dtype_, term);
+    if (combine_ == Op::kAdd) real_ += x;
+    if (combine_ == Op::kMul) real_ *= x;
+    if (combine_ == Op::kLogAddExp)
+      real_ = std::max(x, real_) + std::log1p(std::exp(x == real_ ? 0 : -std::fabs(x - real_)));
+  }
+  Bits Value() const { return IsExtended() ? ir::FromReal(dtype_, real_) : bits_; }
+
+ private:
+  bool IsExtended() const {
+    return IsFloat(dtype_) &&
+           (combine_ == Op::kAdd || combine_ == Op::kMul || combine_ == Op::kLogAddExp);
+  }
+
+  Op combine_;
+  DType dtype_;
+  Bits bits_;
+  long double real_;
+};
+
+// In place.
+void RunScan(const Definition& definition, Scan scan, std::span<const int64_t> shape,
+             int64_t elements, void* data) {
+  const DType dtype = definition.buffer->dtype;
+  const int64_t length = shape[scan.axis];
+  int64_t stride = 1;
+  for (const int64_t size : shape.subspan(scan.axis + 1)) stride *= size;
+  for (int64_t line = 0; line * length < elements; ++line) {
+    Total total(definition.combine, dtype, ScanStart(definition.combine, dtype));
+    for (int64_t k = 0; k < length; ++k) {
+      const int64_t at =
+          (line / stride * length + (scan.reverse ? length - 1 - k : k)) * stride + line % stride;
+      total.Take(ir::ReadScalar(dtype, data, at));
+      ir::WriteScalar(dtype, data, at, total.Value());
+    }
+  }
+}
+
+}  // namespace
 
 // An expression's nodes in order, each with a slot for its value.
 class Interpreter::Tape {
@@ -108,23 +162,18 @@ void Interpreter::Run(const Definition& definition, void* result) {
   const int64_t terms = Size(ir::Product(definition.reduce_extents));
   const DType dtype = definition.buffer->dtype;
   const Op combine = definition.combine;
-  const bool extended = IsFloat(dtype) && (combine == Op::kAdd || combine == Op::kMul);
   Tape tape(*this, definition.body);
 
   const auto reduce = [&] {
-    Bits total = IdentityOf(combine, dtype);
-    long double real = ir::ToReal(dtype, total);
-    for (int64_t k = 0; k < terms; ++k, advance(definition.rank(), point.size())) {
-      const Bits term = tape.Run(point);
-      if (!extended) total = Evaluate(combine, dtype, dtype, std::array{term, total});
-      if (extended && combine == Op::kAdd) real += ir::ToReal(dtype, term);
-      if (extended && combine == Op::kMul) real *= ir::ToReal(dtype, term);
-    }
-    return extended ? ir::FromReal(dtype, real) : total;
+    Total total(combine, dtype, IdentityOf(combine, dtype));
+    for (int64_t k = 0; k < terms; ++k, advance(definition.rank(), point.size()))
+      total.Take(tape.Run(point));
+    return total.Value();
   };
   for (int64_t i = 0; i < elements; ++i, advance(0, definition.rank())) {
     ir::WriteScalar(dtype, result, i, definition.IsReduction() ? reduce() : tape.Run(point));
   }
+  if (definition.scan) RunScan(definition, *definition.scan, extents, elements, result);
   Bind(definition.buffer, result);
 }
 

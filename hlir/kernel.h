@@ -37,6 +37,8 @@ struct Kernel {
   ir::Context& context() const { return *stages[0].definition->buffer->context; }
   bool IsSpanned(size_t axis) const;
   bool HasReduction() const;
+  // Then that is the first stage, and the others are maps that follow it point by point.
+  bool HasScan() const { return stages[0].definition->scan.has_value(); }
   const Stage& Largest() const;
   const Stage* Find(const Buffer* buffer) const;
   // The axis becomes an inner loop of each stage that has it, which is always valid.

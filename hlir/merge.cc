@@ -143,6 +143,13 @@ std::vector<bool> SharedAxes(const Kernel& kernel) {
   return shared;
 }
 
+constexpr const char* kTooLong = "the kernel would be too long";
+bool IsTooLong(const Kernel& kernel) {
+  int cost = 0;
+  for (const Stage& stage : kernel.stages) cost += TotalCost(stage.definition->body);
+  return kernel.stages.size() > kMaxStages || cost > kMaxKernelCost;
+}
+
 bool IsSmall(const Kernel& kernel) {
   return std::ranges::all_of(kernel.stages, [](const Stage& stage) {
     const Indices extents = stage.definition->Extents();
@@ -180,18 +187,34 @@ std::string WhySlower(const Kernel& merged, const Kernel& larger, const Kernel& 
   return "";
 }
 
+std::variant<Kernel, std::string> AfterScan(const Kernel& first, const Kernel& second,
+                                            const Buffer* shared) {
+  const char* reason = "a scan takes only the maps that follow it point by point";
+  if (!first.HasScan() || !first.Find(shared)) return reason;
+  Kernel merged = first;
+  for (const Stage& stage : second.stages)
+    merged.stages.push_back({stage.definition, first.stages[0].outer});
+  const Indices axes = first.stages[0].definition->Axes();
+  for (const Stage& stage : second.stages) {
+    if (!stage.definition->IsMap() || stage.definition->Axes() != axes) return reason;
+    for (const Expr load : stage.definition->Loads()) {
+      if (merged.Find(load->buffer) && load.indices() != axes) return reason;
+    }
+  }
+  if (IsTooLong(merged)) return kTooLong;
+  return merged;
+}
+
 }  // namespace
 
 std::variant<Kernel, std::string> Merge(const Kernel& first, const Kernel& second,
                                         const Buffer* shared, int64_t least_rows) {
+  if (first.HasScan() || second.HasScan()) return AfterScan(first, second, shared);
   const bool first_leads = first.Largest().definition->Work() > second.Largest().definition->Work();
   const std::vector<AxisPair> pairs =
       AllAxes(Matches(first, second, shared), second.extents.size(), first_leads);
   Kernel merged = Concatenate(first, second, pairs);
-  int cost = 0;
-  for (const Stage& stage : merged.stages) cost += TotalCost(stage.definition->body);
-  if (merged.stages.size() > kMaxStages || cost > kMaxKernelCost)
-    return "the kernel would be too long";
+  if (IsTooLong(merged)) return kTooLong;
 
   std::vector<bool> kept = SharedAxes(merged);
   for (size_t axis = kept.size(); axis-- > 0;) {

@@ -1,6 +1,7 @@
 #include "hlir/operator.h"
 
 #include <array>
+#include <utility>
 
 #include "ir/prover.h"
 #include "support/check.h"
@@ -17,6 +18,20 @@ const Registry& Operators() {
     AddLayoutOperators(all);
     AddIndexingOperators(all);
     AddComputeOperators(all);
+    AddElementaryOperators(all);
+    AddRandomOperators(all);
+    AddScanOperators(all);
+    AddOrderingOperators(all);
+    AddPaddingOperators(all);
+    AddScatterOperators(all);
+    AddNormalisationOperators(all);
+    AddPoolingOperators(all);
+    AddResizeOperator(all);
+    AddLinearAlgebraOperators(all);
+    AddArrayOperators(all);
+    AddControlOperators(all);
+    AddSparseOperators(all);
+
     return all;
   }();
   return registry;
@@ -46,21 +61,37 @@ OpContext::OpContext(Graph& graph, const Operation& operation, std::span<const V
   }
 }
 
-Value OpContext::Operand(size_t i, Domain domain) const {
-  const Argument& operand = operation_.operands[i];
-  const auto* id = std::get_if<ValueId>(&operand);
-  const DType dtype = id ? values_[id->number].dtype : DefaultDType(operand);
-  RequireDomain(dtype, domain);
-  return id ? values_[id->number] : Value{.dtype = dtype, .uniform = Number(operand, dtype)};
+Kind OpContext::KindOf(size_t i) const {
+  const auto* id = std::get_if<ValueId>(&operation_.operands[i]);
+  return id ? values_[id->number].kind : Kind::kDense;
 }
 
-Values OpContext::OperandsAlike(Domain domain, size_t first) const {
-  const auto operands = std::span(operation_.operands).subspan(first);
+Value OpContext::AnyOperand(size_t i) const {
+  const Argument& operand = operation_.operands[i];
+  if (const auto* id = std::get_if<ValueId>(&operand)) return values_[id->number];
+  return {.dtype = DefaultDType(operand), .uniform = Number(operand, DefaultDType(operand))};
+}
+
+Value OpContext::OperandOf(size_t i, Kind kind) const {
+  constexpr std::array<std::string_view, 3> kKinds = {"a tensor", "a tensor array", "sparse rows"};
+  Require(KindOf(i) == kind, "needs {}, got {}", kKinds[static_cast<size_t>(kind)],
+          kKinds[static_cast<size_t>(KindOf(i))]);
+  return AnyOperand(i);
+}
+
+Value OpContext::Operand(size_t i, Domain domain) const {
+  Value value = OperandOf(i, Kind::kDense);
+  RequireDomain(value.dtype, domain);
+  return value;
+}
+
+Values OpContext::OperandsAlike(Domain domain, size_t first, size_t count) const {
+  const auto operands = std::span(operation_.operands).subspan(first, count);
   std::optional<DType> shared;
   DType fallback = Bool();
   for (const Argument& operand : operands) {
-    if (const auto* id = std::get_if<ValueId>(&operand)) {
-      const DType dtype = values_[id->number].dtype;
+    if (std::holds_alternative<ValueId>(operand)) {
+      const DType dtype = Operand(&operand - operation_.operands.data()).dtype;
       Require(shared.value_or(dtype) == dtype,
               "operands must have one dtype, got {} and {}; use cast", shared.value_or(dtype),
               dtype);
@@ -115,6 +146,15 @@ size_t OpContext::Axis(Index axis, size_t rank) const {
   Require(axis.IsConstant() && axis.constant() >= -count && axis.constant() < count,
           "axis {} is outside [{}, {})", axis, -count, count);
   return static_cast<size_t>(axis.constant() + (axis.constant() < 0 ? count : 0));
+}
+
+size_t OpContext::Choice(std::string_view attribute,
+                         std::initializer_list<std::string_view> choices) const {
+  const auto& given = Get<std::string>(attribute);
+  const auto* found = std::ranges::find(choices, given);
+  Require(found != choices.end(), "{} must be one of '{}', got '{}'", attribute,
+          Join(choices, "', '"), given);
+  return found - choices.begin();
 }
 
 std::vector<size_t> OpContext::Axes(std::string_view attribute, size_t rank) const {
@@ -189,6 +229,50 @@ Value OpContext::Define(Op combine, const Indices& shape, const Indices& extents
   const bool uniform =
       extents.empty() && (body.Is(Op::kConst) || (IsAlgebra(body.op()) && body->uses.empty()));
   return {body.dtype(), shape, buffer, uniform ? body : Expr()};
+}
+
+Value OpContext::Scanned(Op combine, const Indices& shape, Scan scan,
+                         const std::function<Expr(const Indices&)>& element) const {
+  Require(!traced_, "cannot be used inside a compute body");
+  Value result = Compute(shape, element);
+  if (shape.empty() || shape[scan.axis] == 1) return result;
+  graph_.definitions.back().combine = combine;
+  graph_.definitions.back().scan = scan;
+  result.uniform = {};
+  return result;
+}
+
+Index OpContext::NewSymbol() const {
+  return unbound_symbols_.emplace_back(
+      context().Symbol(DataSymbolName(values_.size(), symbol_count_++)));
+}
+
+Value OpContext::NewResult(Value like) const {
+  like.uniform = {};
+  if (like.kind == Kind::kDense) {
+    for (Index& size : like.shape) size = size == kVaries ? NewSymbol() : size;
+    RequireSizes(like.shape);
+  }
+  like.buffer = graph_.NewTensor(like.dtype, like.kind == Kind::kDense ? like.shape : Indices());
+  return like;
+}
+
+Call& OpContext::Invoke(Routine routine, const Values& operands, const Indices& sizes,
+                        const Values& results) const {
+  Require(!traced_, "cannot be used inside a compute body");
+  Call call{.routine = routine, .sizes = sizes, .user = name()};
+  for (const Value& operand : operands)
+    call.operands.push_back(operand.buffer ? operand.buffer : Compute({}, operand).buffer);
+  for (const Value& result : results) {
+    for (int axis = 0; std::cmp_less(axis, result.buffer->shape.size()); ++axis) {
+      if (std::erase(unbound_symbols_, result.shape[axis]) == 0) continue;
+      call.bindings.push_back({result.shape[axis], static_cast<int>(call.results.size()), axis});
+    }
+    call.results.push_back(result.buffer);
+  }
+  call.definitions = graph_.definitions.size();
+  call.requirements = graph_.requirements.size();
+  return graph_.calls.emplace_back(std::move(call));
 }
 
 std::string OpContext::Part(Message& message, Index size) {

@@ -9,6 +9,9 @@
 // What an operator's strategy is written with.
 namespace tenfuse::hlir {
 
+// In place of a size that is not known to be the same each time.
+inline constexpr int64_t kVaries = -1;
+
 // An operand or a result of a strategy.
 struct Value {
   DType dtype = DType::kFloat32;
@@ -16,6 +19,12 @@ struct Value {
   const Buffer* buffer = nullptr;
   Expr uniform;         // If set, every element is this expression.
   bool traced = false;  // It is one element inside a `compute` body, and has no buffer.
+
+  Kind kind = Kind::kDense;
+  // Of an array: false until the first write. Its shape is that of its elements, with kVaries.
+  bool has_rank = true;
+  // Of sparse rows, whose shape is the dense one: the rows, the value and the height.
+  std::vector<Value> parts;
 
   size_t rank() const { return shape.size(); }
   Expr operator()(const Indices& indices) const {
@@ -39,8 +48,13 @@ class OpContext {
   size_t operand_count() const { return operation_.operands.size(); }
   // A plain number gets the default dtype of its kind.
   Value Operand(size_t i, Domain domain = Domain::kAny) const;
+  // These take arrays and sparse rows too.
+  Kind KindOf(size_t i) const;
+  Value AnyOperand(size_t i) const;
+  Value OperandOf(size_t i, Kind kind) const;
   // The operands from `first` on, which must share a dtype. Plain numbers take it.
-  Values OperandsAlike(Domain domain = Domain::kAny, size_t first = 0) const;
+  Values OperandsAlike(Domain domain = Domain::kAny, size_t first = 0,
+                       size_t count = std::dynamic_extent) const;
   // A plain number as a constant of a dtype that must be able to hold it.
   Expr Number(const Argument& number, DType dtype) const;
 
@@ -53,6 +67,12 @@ class OpContext {
   int64_t Integer(std::string_view attribute) const { return Get<Index>(attribute).constant(); }
   // Counts a negative axis from the end.
   size_t Axis(Index axis, size_t rank) const;
+  // The attribute "axis", for which a 0-D tensor has one axis.
+  size_t AxisOf(const Value& x) const {
+    return Axis(Get<Index>("axis"), std::max<size_t>(x.rank(), 1));
+  }
+  // The number of a string attribute among the choices.
+  size_t Choice(std::string_view attribute, std::initializer_list<std::string_view> choices) const;
   std::vector<size_t> Axes(std::string_view attribute, size_t rank) const;
 
   template <typename... Args>
@@ -81,6 +101,17 @@ class OpContext {
   // As Reduce, with the body given over AxesOf(shape + extents), even inside a `compute` body.
   Value Define(Op combine, const Indices& shape, const Indices& extents, Expr body) const;
 
+  Value Scanned(Op combine, const Indices& shape, Scan scan,
+                const std::function<Expr(const Indices&)>& element) const;
+
+  // A size that depends on data. Its name is the same each time the strategy runs.
+  Index NewSymbol() const;
+  // Something for a call to fill. Each kVaries in a tensor's shape becomes a new symbol.
+  Value NewResult(Value like) const;
+  // Adds a call, which gives the new symbols in its results' shapes their values.
+  Call& Invoke(Routine routine, const Values& operands, const Indices& sizes,
+               const Values& results) const;
+
  private:
   template <typename... Args>
   Message Describe(std::string_view format, const Args&... args) const {
@@ -104,6 +135,8 @@ class OpContext {
   const Operation& operation_;
   std::span<const Value> values_;
   bool traced_ = false;
+  mutable size_t symbol_count_ = 0;
+  mutable Indices unbound_symbols_;
 };
 
 using Strategy = std::function<Values(const OpContext&)>;
@@ -115,6 +148,19 @@ void AddReductionOperators(Registry& registry);
 void AddLayoutOperators(Registry& registry);
 void AddIndexingOperators(Registry& registry);
 void AddComputeOperators(Registry& registry);
+void AddElementaryOperators(Registry& registry);
+void AddRandomOperators(Registry& registry);
+void AddScanOperators(Registry& registry);
+void AddOrderingOperators(Registry& registry);
+void AddPaddingOperators(Registry& registry);
+void AddScatterOperators(Registry& registry);
+void AddSparseOperators(Registry& registry);
+void AddNormalisationOperators(Registry& registry);
+void AddPoolingOperators(Registry& registry);
+void AddResizeOperator(Registry& registry);
+void AddLinearAlgebraOperators(Registry& registry);
+void AddArrayOperators(Registry& registry);
+void AddControlOperators(Registry& registry);
 
 // Adds an operation's definitions and requirements to the graph. `values` are the results so far.
 Values Apply(Graph& graph, const Operation& operation, std::span<const Value> values);

@@ -60,14 +60,14 @@ void ShareCommonSubexpressions(Graph& graph) {
     });
     const Expr body = definition.body;
     const Indices& shape = definition.buffer->shape;
-    const bool copies = !definition.IsReduction() && body.Is(Op::kLoad) &&
-                        body->buffer->shape == shape && body.indices() == definition.Axes();
+    const bool copies = definition.IsMap() && body.Is(Op::kLoad) && body->buffer->shape == shape &&
+                        body.indices() == definition.Axes();
     // Constants are equal by their bits, so 0.0 and -0.0 stay apart.
     const auto [begin, end] = by_body.equal_range(body.node());
     const auto twin = std::find_if(begin, end, [&](const auto& entry) {
       const Definition& other = *entry.second;
       return other.buffer->shape == shape && other.reduce_extents == definition.reduce_extents &&
-             other.combine == definition.combine;
+             other.combine == definition.combine && other.scan == definition.scan;
     });
     if (copies || twin != end) {
       same_as[definition.buffer] = copies ? body->buffer : twin->second->buffer;

@@ -29,11 +29,47 @@ std::vector<bool> NeededOperations(const ProgramData& program) {
       const auto* id = std::get_if<ValueId>(&operand);
       if (id && needed[i]) needed_values[id->number] = true;
     }
+    if (!needed[i]) continue;
+    for (const size_t source : SourcesOf(operation)) needed_values[source] = true;
   }
   return needed;
 }
 
 }  // namespace
+
+std::string DataSymbolName(size_t value_number, size_t count) {
+  return fmt::format("?{}.{}", value_number, count);
+}
+
+std::vector<size_t> SourcesOf(Index size) {
+  if (size.IsConstant()) return {};
+  std::vector<size_t> sources;
+  for (const Expr symbol : Collect(Expr(size.node()), Op::kSymbol)) {
+    const std::string& name = SymbolName(symbol.node());
+    if (name.starts_with('?') && name.find('.') != std::string::npos)
+      sources.push_back(std::stoull(name.substr(1)));
+  }
+  return sources;
+}
+
+std::vector<size_t> SourcesOf(const Operation& operation) {
+  Indices sizes;
+  const auto add = [&](const Argument& argument) {
+    if (const auto* size = std::get_if<Index>(&argument)) sizes.push_back(*size);
+    if (const auto* list = std::get_if<Indices>(&argument))
+      sizes.insert(sizes.end(), list->begin(), list->end());
+  };
+  for (const Argument& operand : operation.operands) add(operand);
+  for (const auto& [name, value] : operation.attributes) add(value);
+  std::vector<size_t> sources;
+  for (const Index size : sizes) std::ranges::copy(SourcesOf(size), std::back_inserter(sources));
+  return sources;
+}
+
+bool IsNewerThan(Index size, size_t value_number) {
+  return std::ranges::any_of(SourcesOf(size),
+                             [&](size_t source) { return source >= value_number; });
+}
 
 Graph Decompose(const ProgramData& program) {
   Graph graph;
@@ -50,7 +86,10 @@ Graph Decompose(const ProgramData& program) {
     for (Value& result : Apply(graph, operation, values)) values.push_back(std::move(result));
   }
   for (const ValueId id : program.outputs) {
-    graph.outputs.push_back({values[id.number].buffer, values[id.number].shape});
+    const Value& value = values[id.number];
+    graph.output_kinds.push_back(value.kind);
+    for (const Value& part : value.kind == Kind::kRows ? value.parts : Values{value})
+      graph.outputs.push_back({part.buffer, part.buffer->shape});
   }
   return graph;
 }
@@ -76,6 +115,7 @@ std::string ToString(const ProgramData& program) {
   for (const Operation& operation : program.operations) {
     std::vector<std::string> results(operation.result_count);
     for (std::string& result : results) result = ToString(ValueId{next++});
+    if (operation.name.empty()) continue;
     std::vector<std::string> arguments;
     arguments.reserve(operation.operands.size() + operation.attributes.size());
     for (const Argument& operand : operation.operands) arguments.push_back(ToString(operand));

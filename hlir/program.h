@@ -18,20 +18,29 @@ using Argument = std::variant<ValueId, bool, Index, uint64_t, double, std::strin
                               std::shared_ptr<const void>>;
 
 struct Operation {
-  std::string name;
+  std::string name;  // Empty if it was withdrawn, and only keeps its results' numbers.
   std::vector<Argument> operands;
   std::map<std::string, Argument, std::less<>> attributes;
   size_t result_count = 0;
 };
 
 // The builder's calls, as data. A traced `compute` body is among them: it is the operations that
-// depend on an `index` operation.
+// depend on an `index` operation. So are the bodies of control flow: see ops/control.cc.
 struct ProgramData {
   std::string name;
   std::shared_ptr<const ir::Context> context;  // Owns the sizes in the arguments.
   std::vector<Operation> operations;
   std::vector<ValueId> outputs;
 };
+
+// A size that depends on data is named after the first result of the operation that finds it.
+std::string DataSymbolName(size_t value_number, size_t count);
+// Those results, for the symbols in a size, or in an operation's arguments.
+std::vector<size_t> SourcesOf(Index size);
+std::vector<size_t> SourcesOf(const Operation& operation);
+
+// Whether it depends on data that is found by the value with this number, or a later one.
+bool IsNewerThan(Index size, size_t value_number);
 
 // Runs the strategies of the operations that the outputs need, in a context of the graph's own.
 Graph Decompose(const ProgramData& program);

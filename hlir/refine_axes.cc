@@ -2,6 +2,7 @@
 // finer axes, they index each other by plain variables, which fusion can match and loops can
 // follow.
 #include <ranges>
+#include <utility>
 
 #include "hlir/passes.h"
 
@@ -89,6 +90,7 @@ class Refiner {
       const Index var = node.operand(0).AsIndex();
       const Index divisor = node.operand(1).AsIndex();
       if (!var.Is(Op::kVar) || !divisor.IsSize()) continue;
+      if (definition.scan && std::cmp_equal(var.id(), definition.scan->axis)) continue;
       const auto [count, rest] = SplitMultiples(var.extent(), divisor);
       if (rest != 0 || count.range().min < 0 || count == 0) continue;
       Factors factors = WithoutUnitAxes(definition);
@@ -100,6 +102,11 @@ class Refiner {
   }
 
   void Refine(Definition& definition, Factors factors) {
+    if (std::optional<Scan>& scan = definition.scan) {
+      factors[scan->axis] = {definition.buffer->shape[scan->axis]};
+      const auto before = std::span(factors).first(scan->axis);
+      scan->axis = static_cast<size_t>(std::ranges::distance(std::views::join(before)));
+    }
     if (std::ranges::all_of(factors, [](const Indices& each) { return each.size() == 1; })) return;
     const Buffer& old = *definition.buffer;
     Indices shape;

@@ -39,6 +39,10 @@ class Context {
   const Node* Intern(Node node);
 
   Index Symbol(const std::string& name);
+  const Indices& symbols() const { return symbols_; }
+  int NumberOf(Index symbol) const {
+    return static_cast<int>(std::ranges::find(symbols_, symbol) - symbols_.begin());
+  }
   // The variable that every tensor uses for its axis at this position, so that equal definitions
   // are equal nodes.
   Index Axis(size_t position, Index extent) { return Var(static_cast<int>(position), extent); }
@@ -47,6 +51,8 @@ class Context {
 
   const Buffer* NewBuffer(std::string name, DType dtype, Indices shape,
                           Scope scope = Scope::kGlobal);
+
+  int NextTensorNumber() { return tensor_count_++; }
 
   // The text of a failed run-time check, with blanks for its two values.
   int AddMessage(const std::string& message);
@@ -68,6 +74,7 @@ class Context {
   std::vector<Index> symbols_;
   std::vector<std::string> messages_;
   int next_var_ = kFirstNewVar;
+  int tensor_count_ = 0;
 };
 
 // A symbol keeps its name in a buffer of its own, which is never accessed.

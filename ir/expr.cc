@@ -139,6 +139,10 @@ Expr NonNegative(Context& context, Index e) {
   return Make(Op::kNonNegative, Bool(), {Expr(context, e)});
 }
 
+Expr Shuffle(Expr value, Index source) {
+  return Make(Op::kShuffle, value.dtype(), {value, Expr(value.context(), source)});
+}
+
 Expr Cast(Expr e, DType dtype) {
   if (e.dtype() == dtype) return e;
   if (IsHalf(e.dtype()) && dtype != DType::kFloat32) return Cast(Widen(e), dtype);
@@ -188,6 +192,20 @@ Expr CopySign(Expr magnitude, Expr sign) {
   return Bitcast(Bitcast(magnitude, bits) | sign_bit, sign.dtype());
 }
 
+// What rounding took from 1 + x comes back through the logarithm's slope.
+Expr Log1p(Expr x) {
+  const Expr u = x + 1;
+  const Expr log = Unary(Op::kLog, u);
+  return Select(Equal(u, 1), x, Select(Abs(log) < 16, log + (x - (u - 1)) / u, log));
+}
+
+Expr Combine(Op op, Expr a, Expr b) {
+  if (op != Op::kLogAddExp) return Binary(op, a, b);
+  // Equal infinities have no difference.
+  const Expr gap = Select(Equal(a, b), Like(a, 0), Abs(a - b));
+  return Larger(a, b) + Log1p(Unary(Op::kExpOfNonPositive, -gap));
+}
+
 Expr Rebuild(Expr like, std::span<const Expr> operands) {
   if (IsAlgebra(like.op())) return {like.context(), RebuildIndex(like, operands)};
   const Expr a = operands[0];
@@ -202,6 +220,7 @@ Expr Rebuild(Expr like, std::span<const Expr> operands) {
       return Check(a, operands[1], static_cast<int>(like->value), operands[2], operands[3]);
     case Op::kAfter: return After(a, operands[1]);
     case Op::kNonNegative: return NonNegative(like.context(), a.AsIndex());
+    case Op::kShuffle: return Shuffle(a, operands[1].AsIndex());
     case Op::kCast: return Cast(a, like.dtype());
     case Op::kBitcast: return Bitcast(a, like.dtype());
     case Op::kSelect: return Select(a, operands[1], operands[2]);

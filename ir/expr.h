@@ -58,6 +58,8 @@ Expr After(Expr check, Expr result);
 Expr NonNegative(Context& context, Index e);
 inline Expr IsLess(Context& context, Index a, Index b) { return NonNegative(context, b - a - 1); }
 
+Expr Shuffle(Expr value, Index source);
+
 Expr Cast(Expr e, DType dtype);
 Expr Bitcast(Expr e, DType dtype);
 Expr Select(Expr condition, Expr if_true, Expr if_false);
@@ -99,5 +101,10 @@ inline Expr Abs(Expr a) { return Unary(Op::kAbs, a); }
 inline Expr IsNan(Expr a) { return ~Equal(a, a); }
 // The magnitude must not have its sign bit set.
 Expr CopySign(Expr magnitude, Expr sign);
+
+// log(1 + x), accurate near 0.
+Expr Log1p(Expr x);
+// Binary, or the formula for kLogAddExp.
+Expr Combine(Op op, Expr a, Expr b);
 
 }  // namespace tenfuse::ir

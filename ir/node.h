@@ -32,6 +32,7 @@ enum class Op : uint8_t {
   kCheck,   // (result, ok, shown, bound). Unless ok, the run fails with message number `value`.
   kAfter,   // (check, result). Keeps a check that the result no longer depends on.
   kNonNegative,  // A condition on an index.
+  kShuffle,  // (value, source). The value in another lane of a vector, or of a team within a warp.
 
   kCast,
   kBitcast,
@@ -60,7 +61,8 @@ enum class Op : uint8_t {
   kDiv,  // Integers truncate and never trap: a zero divisor counts as 1.
   kRem,  // Has the dividend's sign.
   kPow,
-  kMax,  // IEEE 754's maximum: NaN wins, and +0 is above -0.
+  kLogAddExp,  // Only a scan's operation: see ir::Combine.
+  kMax,        // IEEE 754's maximum: NaN wins, and +0 is above -0.
   kMin,
   kLarger,   // a > b ? a : b, which is one instruction.
   kSmaller,  // a < b ? a : b.

@@ -9,12 +9,13 @@ namespace {
 
 // In the order of Op. A name that starts with a space is written between its operands.
 constexpr std::array<std::string_view, static_cast<size_t>(Op::kLessEqual) + 1> kOpNames = {
-    "symbol",  "var",          "sum",   "product", " // ",   " % ",   "min",   "max",   "broadcast",
-    "step",    "power_of_two", "const", "load",    "reduce", "check", "after", ">= 0",  "cast",
-    "bitcast", "select",       "fma",   "neg",     "abs",    "not",   "sqrt",  "floor", "ceil",
-    "trunc",   "round",        "exp",   "exp",     "log",    "tanh",  "erf",   "sin",   "cos",
-    " + ",     " - ",          " * ",   " / ",     "rem",    "pow",   "max",   "min",   "larger",
-    "smaller", " & ",          " | ",   " ^ ",     " << ",   " >> ",  " == ",  " < ",   " <= "};
+    "symbol",    "var",     "sum",          "product",   " // ",   " % ",    "min",    "max",
+    "broadcast", "step",    "power_of_two", "const",     "load",   "reduce", "check",  "after",
+    ">= 0",      "shuffle", "cast",         "bitcast",   "select", "fma",    "neg",    "abs",
+    "not",       "sqrt",    "floor",        "ceil",      "trunc",  "round",  "exp",    "exp",
+    "log",       "tanh",    "erf",          "sin",       "cos",    " + ",    " - ",    " * ",
+    " / ",       "rem",     "pow",          "logaddexp", "max",    "min",    "larger", "smaller",
+    " & ",       " | ",     " ^ ",          " << ",      " >> ",   " == ",   " < ",    " <= "};
 
 constexpr std::array<std::string_view, 7> kMappingNames = {
     "", "parallel ", "", "unrolled ", "blocks ", "threads.y ", "threads.x "};

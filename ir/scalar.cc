@@ -181,6 +181,7 @@ Bits IdentityOf(Op combine, DType dtype) {
   switch (combine) {
     case Op::kMul: return FromReal(dtype, 1);
     case Op::kMax:
+    case Op::kLogAddExp:
     case Op::kLarger: return FromReal(dtype, -kInfinity);
     case Op::kMin: return FromReal(dtype, kInfinity);
     default: return 0;

@@ -16,7 +16,7 @@ constexpr int64_t kTermsPerBlock = 128;
 
 Context& ContextOf(const Stmt& loop) { return *loop.var.node()->context; }
 
-Carries Combine(Carries a, Carries b) {
+Carries Together(Carries a, Carries b) {
   return a == Carries::kUnknown || b == Carries::kUnknown ? Carries::kUnknown : std::max(a, b);
 }
 
@@ -150,7 +150,7 @@ Stmt Fuse(const Stmt& loop) {
   Rewriter rewrite;
   rewrite.Replace(loop.var, fused / inner.extent());
   rewrite.Replace(inner.var, fused % inner.extent());
-  return For(fused, Combine(loop.carries, inner.carries), Rewrite(inner.body, rewrite));
+  return For(fused, Together(loop.carries, inner.carries), Rewrite(inner.body, rewrite));
 }
 
 std::optional<Stmt> Coalesce(const Stmt& loop) {
@@ -161,7 +161,7 @@ std::optional<Stmt> Coalesce(const Stmt& loop) {
   rewrite.Replace(inner.var, fused);
   Block body = Rewrite(inner.body, rewrite);
   if (Substitute(body, fused, loop.var * inner.extent() + inner.var) != inner.body) return {};
-  return For(fused, Combine(loop.carries, inner.carries), std::move(body));
+  return For(fused, Together(loop.carries, inner.carries), std::move(body));
 }
 
 Stmt Reorder(const Stmt& loop, std::span<const Index> order) {

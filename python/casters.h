@@ -1,6 +1,7 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/vector.h>
 #include <tenfuse/tenfuse.h>
 
 #include <optional>
@@ -67,6 +68,46 @@ struct type_caster<tenfuse::Operand>
     : tenfuse::python::ConvertingCaster<tenfuse::Operand, tenfuse::python::ToOperand> {
   static constexpr auto Name = const_name("Variable | Size | float");
 };
+
+// An unknown name raises tenfuse.Error, which a failed conversion could not.
+template <>
+struct type_caster<tenfuse::DType> {
+  using Value = tenfuse::DType;
+  template <typename>
+  using Cast = tenfuse::DType;
+  static constexpr auto Name = const_name("object");
+
+  template <typename>
+  static constexpr bool can_cast() {
+    return true;
+  }
+  bool from_python(handle given, uint32_t, cleanup_list*) noexcept {
+    object = given;
+    return true;
+  }
+  explicit operator tenfuse::DType() const { return tenfuse::python::ToDType(object); }
+
+  handle object;
+};
+
+// One integer will do for a list of axes or sizes.
+template <typename Item>
+struct ListOrOneCaster : list_caster<std::vector<Item>, Item> {
+  using Base = list_caster<std::vector<Item>, Item>;
+  static constexpr auto Name = Base::Name + const_name(" | int");
+
+  bool from_python(handle given, uint32_t flags, cleanup_list* cleanup) noexcept {
+    if (Base::from_python(given, flags, cleanup)) return true;
+    int64_t only = 0;
+    if (!try_cast(given, only)) return false;
+    this->value = {only};
+    return true;
+  }
+};
+template <>
+struct type_caster<std::vector<int64_t>> : ListOrOneCaster<int64_t> {};
+template <>
+struct type_caster<tenfuse::Shape> : ListOrOneCaster<tenfuse::Size> {};
 
 }  // namespace nanobind::detail
 // NOLINTEND(readability-identifier-naming)

@@ -7,6 +7,7 @@
 #include <tenfuse/error.h>
 
 #include "arrays.h"
+#include "casters.h"
 
 namespace tenfuse::python {
 namespace {

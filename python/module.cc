@@ -44,22 +44,20 @@ class Call {
       views_.Release();
     }
     nb::list results;
-    const Library library = first_ ? LibraryOf(first_) : Library::kNumpy;
-    for (Tensor& output : outputs) {
-      results.append(output.IsOnDevice() ? nb::cast(DeviceArray(std::move(output), views_.stream()))
-                                         : ToPython(std::move(output), library));
-    }
+    for (Tensor& output : outputs) results.append(Result(std::move(output)));
     return results;
   }
 
   nb::list Run(const Executable& executable) {
-    if (inputs_.empty() || !inputs_[0].IsOnDevice() || LibraryOf(first_) != Library::kTorch) {
+    const bool for_torch =
+        !inputs_.empty() && inputs_[0].IsOnDevice() && LibraryOf(first_) == Library::kTorch;
+    const std::vector<TensorType> types =
+        for_torch ? executable.OutputTypes(inputs_) : std::vector<TensorType>();
+    if (types.empty())
       return Results(
           [&](const auto& inputs) { return executable.RunOn(views_.stream().stream, inputs); });
-    }
     nb::list out;
-    for (const TensorType& type : executable.OutputTypes(inputs_))
-      out.append(NewTorchTensor(first_, type));
+    for (const TensorType& type : types) out.append(NewTorchTensor(first_, type));
     return RunInto(executable, out);
   }
 
@@ -81,6 +79,26 @@ class Call {
   }
 
  private:
+  nb::object Result(Tensor tensor) const {
+    const std::span<const Tensor> parts = tensor.parts();
+    if (tensor.kind() == Tensor::Kind::kRows) {
+      const Tensor height =
+          parts[2].IsOnDevice() ? ToHost(parts[2], views_.stream().stream) : parts[2];
+      return nb::make_tuple(Result(parts[0]), Result(parts[1]), *height.data<int64_t>());
+    }
+    if (tensor.kind() == Tensor::Kind::kArray) {
+      nb::list elements;
+      for (const Tensor& part : parts)
+        elements.append(part.data() || !part.shape().empty() ? Result(part) : nb::none());
+      return elements;
+    }
+    const Library library = first_ ? LibraryOf(first_) : Library::kNumpy;
+    if (!tensor.IsOnDevice()) return ToPython(std::move(tensor), library);
+    const nb::object array = nb::cast(DeviceArray(std::move(tensor), views_.stream()));
+    return library == Library::kTorch ? nb::module_::import_("torch").attr("from_dlpack")(array)
+                                      : array;
+  }
+
   ArrayViews views_;
   std::vector<Tensor> inputs_;
   nb::handle first_;
@@ -124,6 +142,8 @@ void BindProgram(nb::module_& module) {
       },
       "program"_a, "target"_a = "cpu", "threads"_a = nb::none(), nb::kw_only(), "fuse"_a = true,
       Unlocked(), "Compiles once, for every size of the program's symbols.");
+  module.def("seed", Seed, "seed"_a,
+             "Restarts the generator from which random operators with seed 0 draw.");
   module.def(
       "interpret",
       [](const Program& program, const nb::args& args, const nb::kwargs& kwargs) {

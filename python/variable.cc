@@ -121,7 +121,8 @@ void BindSize(nb::module_& module) {
 void BindVariable(nb::module_& module) {
   BindSize(module);
   nb::class_<Variable> variable(module, "Variable",
-                                "A tensor in a builder's graph, or an element in a compute body.");
+                                "A tensor, tensor array or sparse rows in a builder's graph, or an "
+                                "element in a compute body.");
   const auto forward = [&](const std::string& name, Method method, auto... extra) {
     variable.def(
         ("__" + name + "__").c_str(),
@@ -179,9 +180,15 @@ void BindVariable(nb::module_& module) {
            })
       .def("__repr__",
            [](const Variable& x) {
-             return nb::str("Variable({}, {})").format(Name(x.dtype()), ShapeOf(x));
+             if (x.kind() == Tensor::Kind::kArray)
+               return nb::str("Variable(array of {})").format(Name(x.dtype()));
+             const char* rows = x.kind() == Tensor::Kind::kRows ? "rows of " : "";
+             return nb::str("Variable({}{}, {})").format(rows, Name(x.dtype()), ShapeOf(x));
            })
       .def_prop_ro("shape", ShapeOf, nb::sig("def shape(self) -> tuple[int | Size, ...]"))
+      .def_prop_ro("rows", &Variable::rows, "Of sparse rows.")
+      .def_prop_ro("value", &Variable::value, "Of sparse rows.")
+      .def_prop_ro("height", &Variable::height, "Of sparse rows.")
       .def_prop_ro("dtype", [](const Variable& x) { return Name(x.dtype()); });
   // NumPy's scalars defer to our operators, and a symbolic axis is not iterated for ever.
   variable.attr("__array_ufunc__") = nb::none();

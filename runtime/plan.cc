@@ -7,34 +7,6 @@
 #include "support/text.h"
 
 namespace tenfuse::runtime {
-namespace {
-
-void CheckOutputs(const Signature& signature, const Sizes& sizes, std::span<const Tensor> outputs) {
-  if (outputs.size() != signature.outputs.size()) {
-    Fail("out must hold {} buffers, got {}", signature.outputs.size(), outputs.size());
-  }
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const Tensor& output = outputs[i];
-    const DType dtype = signature.outputs[i].dtype;
-    const Tensor::Dims shape = signature.OutputShape(i, sizes);
-    if (output.dtype() != dtype || output.shape() != shape) {
-      Fail("out[{}] must have dtype {} and shape {}, got {} and {}", i, Name(dtype),
-           ListText(shape), Name(output.dtype()), ListText(output.shape()));
-    }
-    if (output.IsOnDevice() && !signature.takes_device_memory)
-      Fail("out[{}] must be in the CPU's memory", i);
-    if (!output.IsWritable()) Fail("out[{}] is read-only", i);
-    if (!output.data() && (output.size() > 0 || shape.empty())) Fail("out[{}] has no data", i);
-    // Strided views may interleave, as the columns of one array do.
-    for (size_t k = 0; k < i; ++k) {
-      if (output.IsContiguous() && outputs[k].IsContiguous() && output.Overlaps(outputs[k])) {
-        Fail("out[{}] and out[{}] share memory", k, i);
-      }
-    }
-  }
-}
-
-}  // namespace
 
 const Plan::Variant& Choose(const Plan::Kernel& kernel, const Sizes& sizes) {
   return *std::find_if(kernel.begin(), kernel.end() - 1,
@@ -60,12 +32,13 @@ std::vector<Tensor> Plan::Run(std::span<const Tensor> inputs, Stream stream) con
 void Plan::Run(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
                Stream stream) const {
   const Sizes sizes = signature.Bind(inputs);
-  CheckOutputs(signature, sizes, outputs);
+  signature.CheckOutputs(outputs, signature.outputs.size(), [&](size_t i) {
+    return std::pair(signature.outputs[i].dtype, signature.OutputShape(i, sizes));
+  });
   backend->Run(*this, sizes, inputs, outputs, stream);
 }
 
-int64_t Plan::TemporaryBytes(std::span<const Tensor> inputs) const {
-  const Sizes sizes = signature.Bind(inputs);
+int64_t Plan::TemporaryBytes(const Sizes& sizes) const {
   int64_t scratch = 0;
   for (const Kernel& kernel : kernels) {
     for (const Step& step : Choose(kernel, sizes).steps)

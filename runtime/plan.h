@@ -47,7 +47,10 @@ struct Plan {
   std::vector<Tensor> Run(std::span<const Tensor> inputs, Stream stream) const;
   void Run(std::span<const Tensor> inputs, std::span<const Tensor> outputs, Stream stream) const;
   // The arena and the threads' scratch.
-  int64_t TemporaryBytes(std::span<const Tensor> inputs) const;
+  int64_t TemporaryBytes(std::span<const Tensor> inputs) const {
+    return TemporaryBytes(signature.Bind(inputs));
+  }
+  int64_t TemporaryBytes(const Sizes& sizes) const;
 
   int64_t ArenaBytes(const Sizes& sizes) const;
   [[noreturn]] void Throw(const Failure& failure) const;

@@ -43,15 +43,19 @@ std::string Declared(const Signature::Input& input) {
 
 }  // namespace
 
-Sizes Signature::Bind(std::span<const Tensor> tensors) const {
+Sizes Signature::Bind(std::span<const Tensor> tensors, std::span<const int64_t> given) const {
   if (tensors.size() != inputs.size()) {
     Fail("the program takes {} inputs ({}), got {}", inputs.size(),
          Join(inputs, ", ", [](const Input& input) { return input.name; }), tensors.size());
   }
   Sizes sizes = initial_sizes;
+  for (size_t i = 0; !given.empty() && i < symbols.size(); ++i)
+    sizes[symbols[i].first] = given[symbols[i].second];
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Input& input = inputs[i];
     const Tensor& tensor = tensors[i];
+    if (tensor.kind() != Tensor::Kind::kDense)
+      Fail("input '{}' must be a dense tensor", input.name);
     if (tensor.dtype() != input.dtype) {
       Fail("input '{}' must have dtype {}, got {}", input.name, Name(input.dtype),
            Name(tensor.dtype()));
@@ -90,6 +94,29 @@ Sizes Signature::Bind(std::span<const Tensor> tensors) const {
     throw Error(FillBlanks(requirement.message, values));
   }
   return sizes;
+}
+
+void Signature::CheckOutputs(
+    std::span<const Tensor> buffers, size_t count,
+    const std::function<std::pair<DType, Tensor::Dims>(size_t)>& type) const {
+  if (buffers.size() != count) Fail("out must hold {} buffers, got {}", count, buffers.size());
+  for (size_t i = 0; i < count; ++i) {
+    const Tensor& output = buffers[i];
+    const auto [dtype, shape] = type(i);
+    if (output.dtype() != dtype || output.shape() != shape) {
+      Fail("out[{}] must have dtype {} and shape {}, got {} and {}", i, Name(dtype),
+           ListText(shape), Name(output.dtype()), ListText(output.shape()));
+    }
+    if (output.IsOnDevice() && !takes_device_memory) Fail("out[{}] must be in the CPU's memory", i);
+    if (!output.IsWritable()) Fail("out[{}] is read-only", i);
+    if (!output.data() && (output.size() > 0 || shape.empty())) Fail("out[{}] has no data", i);
+    // Strided views may interleave, as the columns of one array do.
+    for (size_t k = 0; k < i; ++k) {
+      if (output.IsContiguous() && buffers[k].IsContiguous() && output.Overlaps(buffers[k])) {
+        Fail("out[{}] and out[{}] share memory", k, i);
+      }
+    }
+  }
 }
 
 Tensor::Dims Signature::OutputShape(size_t output, const Sizes& sizes) const {

@@ -2,6 +2,7 @@
 
 #include <tenfuse/tensor.h>
 
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -57,10 +58,16 @@ struct Signature {
   std::vector<Requirement> requirements;
   Sizes initial_sizes;
   std::vector<SizeInstruction> instructions;
+  // The slot of each symbol, and its number in a flow.
+  std::vector<std::pair<Slot, int>> symbols;
   bool takes_device_memory = false;
 
   // Checks the inputs and the requirements, and returns the value of every slot.
-  Sizes Bind(std::span<const Tensor> tensors) const;
+  // A flow gives the values of its symbols.
+  Sizes Bind(std::span<const Tensor> tensors, std::span<const int64_t> given = {}) const;
+  // The caller's buffers, for `count` outputs whose dtypes and shapes `type` gives.
+  void CheckOutputs(std::span<const Tensor> buffers, size_t count,
+                    const std::function<std::pair<DType, Tensor::Dims>(size_t)>& type) const;
   Tensor::Dims OutputShape(size_t output, const Sizes& sizes) const;
 };
 

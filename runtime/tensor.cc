@@ -68,6 +68,19 @@ Tensor Tensor::Empty(DType dtype, Dims shape) {
   return tensor;
 }
 
+Tensor Tensor::Group(Kind kind, DType dtype, std::vector<Tensor> parts) {
+  Tensor group;
+  group.kind_ = kind;
+  group.dtype_ = dtype;
+  group.owner_ = std::make_shared<std::vector<Tensor>>(std::move(parts));
+  return group;
+}
+
+std::span<const Tensor> Tensor::parts() const {
+  return kind_ == Kind::kDense ? std::span<const Tensor>()
+                               : *static_cast<const std::vector<Tensor>*>(owner_.get());
+}
+
 Tensor Tensor::OnDevice(int device) const {
   if (device < 0) Fail("a CUDA device's number cannot be negative, got {}", device);
   Tensor tensor = *this;

@@ -6,6 +6,8 @@
 namespace tenfuse::runtime {
 
 inline constexpr int kMaxThreads = 1024;
+// A thread is worth waking for this much work.
+inline constexpr int64_t kCyclesPerThread = 3000;
 
 using RangeFunction = void (*)(const void* closure, int thread, int64_t begin, int64_t end);
 void ParallelFor(int64_t count, int threads, RangeFunction function, const void* closure);

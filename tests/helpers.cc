@@ -119,7 +119,12 @@ void ExpectMatchesInterpreter(const Program& program, int kernel_count,
                               const std::vector<SymbolValues>& sizes) {
   // Real AVX-512 code must at least compile on every machine.
   const codegen::CpuTarget avx512 = codegen::CpuWith("avx512");
-  EXPECT_FALSE(codegen::CompileObjects(Lower(program, avx512, true).functions, avx512, 1).empty());
+  for (const auto& phase : LowerPhases(program, avx512, true)) {
+    const auto* lowered = std::get_if<Lowered>(&phase);
+    if (lowered && !lowered->functions.empty()) {
+      EXPECT_FALSE(codegen::CompileObjects(lowered->functions, avx512, 1).empty());
+    }
+  }
 
   for (const codegen::CpuTarget& target : RunnableTargets()) {
     const Executable executable = CompileFor(program, target, {});

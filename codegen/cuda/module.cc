@@ -5,6 +5,7 @@
 
 #include "codegen/cuda/kernel.h"
 #include "codegen/cuda/prelude.h"
+#include "codegen/cuda/routines.h"
 #include "codegen/cuda/spelling.h"
 #include "runtime/thread_pool.h"
 #include "support/text.h"
@@ -34,16 +35,20 @@ Sources EmitDistinct(std::span<const Function> functions) {
   return sources;
 }
 
-// Every executable carries it, since a call never compiles.
-std::shared_ptr<const std::string> StridedCopyCubin(CudaTarget target) {
+// Hand-written kernels are compiled once in a process.
+std::shared_ptr<const std::string> SharedCubin(const std::string& source, CudaTarget target) {
   static std::mutex mutex;
-  static std::map<int, std::shared_ptr<const std::string>> cubins;
+  static std::map<std::pair<int, std::string>, std::shared_ptr<const std::string>> cubins;
   const std::scoped_lock lock(mutex);
-  std::shared_ptr<const std::string>& cubin = cubins[target.architecture];
-  if (!cubin)
-    cubin =
-        std::make_shared<std::string>(CompileCuda(std::string(StridedCopySource()), target).image);
+  std::shared_ptr<const std::string>& cubin = cubins[{target.architecture, source}];
+  if (!cubin) cubin = std::make_shared<std::string>(CompileCuda(source, target).image);
   return cubin;
+}
+
+// Every executable carries the strided copy, since a call never compiles.
+runtime::CudaCode NewCode(CudaTarget target) {
+  return {.architecture = target.architecture,
+          .strided_copy = SharedCubin(std::string(StridedCopySource()), target)};
 }
 
 }  // namespace
@@ -62,15 +67,27 @@ CompiledKernels CompileKernels(std::span<const Function> functions, CudaTarget t
   runtime::ForEachInParallel(count, threads,
                              [&](size_t i) { cubins[i] = CompileCuda(units[i], target); });
 
-  CompiledKernels compiled{{.architecture = target.architecture,
-                            .strided_copy = StridedCopyCubin(target),
-                            .has_checks = std::ranges::any_of(functions, HasChecks)}};
+  CompiledKernels compiled{NewCode(target)};
+  compiled.code.has_checks = std::ranges::any_of(functions, HasChecks);
   for (const size_t kernel : sources.kernel_of) {
     compiled.code.kernels.push_back({kernel % count, KernelName(kernel)});
     compiled.resources.push_back(cubins[kernel % count].Resources(KernelName(kernel)));
   }
-  for (Cubin& cubin : cubins) compiled.code.cubins.push_back(std::move(cubin.image));
+  for (Cubin& cubin : cubins)
+    compiled.code.cubins.push_back(std::make_shared<std::string>(std::move(cubin.image)));
   return compiled;
+}
+
+runtime::CudaCode CompileRoutines(const std::set<std::pair<Routine, DType>>& routines,
+                                  CudaTarget target) {
+  runtime::CudaCode code = NewCode(target);
+  for (const auto& [routine, dtype] : routines) {
+    const RoutineSource source = SourceOf(routine, dtype);
+    for (const std::string& name : source.kernels)
+      code.kernels.push_back({code.cubins.size(), name});
+    code.cubins.push_back(SharedCubin(std::string(CudaPrelude()) + source.text, target));
+  }
+  return code;
 }
 
 }  // namespace tenfuse::codegen

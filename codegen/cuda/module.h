@@ -1,8 +1,11 @@
 #pragma once
 
+#include <set>
+
 #include "codegen/cuda/nvrtc.h"
 #include "codegen/function.h"
 #include "runtime/cuda/backend.h"
+#include "support/routine.h"
 
 namespace tenfuse::codegen {
 
@@ -15,5 +18,8 @@ struct CompiledKernels {
 };
 // Compiles on up to `threads` threads.
 CompiledKernels CompileKernels(std::span<const Function> functions, CudaTarget target, int threads);
+
+runtime::CudaCode CompileRoutines(const std::set<std::pair<Routine, DType>>& routines,
+                                  CudaTarget target);
 
 }  // namespace tenfuse::codegen

@@ -92,6 +92,10 @@ template <class Size> HELPER void barrier_x(Size size) {
   if (size > 32) __syncthreads(); else __syncwarp(team_mask(size));
 }
 
+template <class T> HELPER T shuffle(T value, int source) {
+  return T(__shfl_sync(team_mask(blockDim.x), value, source, blockDim.x));
+}
+
 // Every member gets the result. The order of the terms depends on the team's size alone.
 template <class T, class Combine> HELPER T combine_x(T value, int size, Combine combine) {
   const u32 mask = team_mask(size);

@@ -82,7 +82,9 @@ Code CudaWriter::Named(Expr e) {
       (pure && (e.Is(Op::kSum) || e.Is(Op::kProduct)) && code.text.size() < kLongestInline / 3) ||
       (e.Is(Op::kLoad) && e->buffer->scope == ir::Scope::kThread && e.guard().IsConstant(1));
   const bool shared = readers_[e.node()] > 1 && !cheap;
-  if (!shared && code.text.size() <= kLongestInline && !e.Is(Op::kCheck)) return code;
+  // Neither may be skipped as the untaken side of a `?:`.
+  const bool has_effect = e.Is(Op::kCheck) || e.Is(Op::kShuffle);
+  if (!shared && code.text.size() <= kLongestInline && !has_effect) return code;
   const std::string name = fmt::format("t{}", value_count_++);
   Line(fmt::format("const {} {} = {};", pure ? IndexType() : CudaType(e.dtype()), name, code.text));
   return {scopes_.back()[e.node()] = name};
@@ -92,6 +94,10 @@ Code CudaWriter::Spell(Expr e) {
   if (IsAlgebra(e.op())) return Algebra(e);
   if (e.Is(Op::kLoad)) return Load(e);
   if (e.Is(Op::kNonNegative)) return Condition(e.operand(0).AsIndex());
+  if (e.Is(Op::kShuffle)) {
+    const Code value = Value(e.operand(0));
+    return {fmt::format("shuffle({}, {})", value.text, Term(e.operand(1).AsIndex()).text)};
+  }
   std::vector<Code> operands;
   operands.reserve(e->operands.size());
   for (const ir::Node* operand : e->operands) operands.push_back(Value(Expr(operand)));

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "codegen/x86/prepare.h"
-#include "runtime/cpu_backend.h"
+#include "runtime/cpu/backend.h"
 
 namespace tenfuse::codegen {
 

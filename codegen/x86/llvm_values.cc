@@ -80,6 +80,7 @@ Value* ValueEmitter::EmitNew(Expr e) {
   Ensure(!e.Is(Op::kVar) && !e.Is(Op::kSymbol), "each variable is bound before it is used");
   if (e.Is(Op::kLoad)) return EmitLoad(e);
   if (e.Is(Op::kCheck)) return EmitCheck(e);
+  if (e.Is(Op::kShuffle)) return EmitShuffle(e);
   if (e.Is(Op::kAfter)) {
     Emit(e.operand(0));
     return EmitLike(e.operand(1), e);
@@ -137,6 +138,16 @@ Value* ValueEmitter::EmitCheck(Expr check) {
   };
   When(Any(failed), fail, true);
   return EmitLike(check.operand(0), check);
+}
+
+Value* ValueEmitter::EmitShuffle(Expr shuffle) {
+  llvm::SmallVector<int> sources;
+  for (int64_t lane = 0; lane < int64_t{lanes_.width}; ++lane) {
+    const Index at = lane;
+    sources.push_back(
+        static_cast<int>(Substitute(shuffle.operand(1), {&lane_, 1}, {&at, 1})->value));
+  }
+  return builder_.CreateShuffleVector(EmitLike(shuffle.operand(0), shuffle), sources);
 }
 
 // The library is called only if some lane wants its result.

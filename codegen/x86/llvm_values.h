@@ -48,6 +48,7 @@ class ValueEmitter {
   llvm::Value* Active(llvm::Value* condition);
   llvm::Value* Any(llvm::Value* condition);
   llvm::Value* EmitCheck(ir::Expr check);
+  llvm::Value* EmitShuffle(ir::Expr shuffle);
   llvm::Value* EmitRareSelect(ir::Expr select);
   llvm::Value* EmitLaneCondition(const ir::Linear& linear);
 

@@ -116,7 +116,8 @@ class Scheduler {
 }  // namespace
 
 Schedule ScheduleForCpu(const Kernel& kernel, int vector_bytes) {
-  return Scheduler(kernel, vector_bytes).Run();
+  return kernel.HasScan() ? ScheduleScanForCpu(kernel, vector_bytes)
+                          : Scheduler(kernel, vector_bytes).Run();
 }
 
 }  // namespace tenfuse::hlir

@@ -72,6 +72,15 @@ bool Assumptions::IsAtMost(Index size, Index limit) {
   return true;
 }
 
+Block GuardAfterChecks(const Block& block) {
+  ir::Rewriter rewrite([](Expr e, ir::Rewriter& self) {
+    if (!e.Is(Op::kAfter)) return Expr();
+    const Expr check = self(e.operand(0));
+    return After(check, Guarded(self(e.operand(1)), check.operand(1), check));
+  });
+  return Rewrite(block, rewrite);
+}
+
 Grid::Grid(ir::Context& context, Index tasks, Index most_blocks, Index threads_x, Index threads_y)
     : block_(context.NewVar(Min(tasks, most_blocks))),
       pass_(context.NewVar(block_.extent() == tasks ? 1 : CeilDiv(tasks - block_, most_blocks))),

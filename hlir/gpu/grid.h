@@ -58,6 +58,9 @@ inline Index MostBlocks(Index tasks, const Assumptions& assumptions) {
   return assumptions.narrow() ? tasks : Grid::kMostBlocks;
 }
 
+// A thread goes on after a failed check, so what depends on the check must then read nothing.
+ir::Block GuardAfterChecks(const ir::Block& block);
+
 struct Launch {
   ir::Stmt grid;
   std::string summary;

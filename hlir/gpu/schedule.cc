@@ -47,16 +47,6 @@ Index ChunkCount(const Kernel& kernel, Index work) {
   return Max(count, 1);
 }
 
-// A thread goes on after a failed check, so what depends on the check must then read nothing.
-Block GuardAfterChecks(const Block& block) {
-  ir::Rewriter rewrite([](Expr e, ir::Rewriter& self) {
-    if (!e.Is(Op::kAfter)) return Expr();
-    const Expr check = self(e.operand(0));
-    return After(check, Guarded(self(e.operand(1)), check.operand(1), check));
-  });
-  return Rewrite(block, rewrite);
-}
-
 class Scheduler {
  public:
   explicit Scheduler(const Kernel& kernel) : kernel_(kernel) {}
@@ -130,6 +120,8 @@ class Scheduler {
 
 }  // namespace
 
-Schedule ScheduleForGpu(const Kernel& kernel) { return Scheduler(kernel).Run(); }
+Schedule ScheduleForGpu(const Kernel& kernel) {
+  return kernel.HasScan() ? ScheduleScanForGpu(kernel) : Scheduler(kernel).Run();
+}
 
 }  // namespace tenfuse::hlir

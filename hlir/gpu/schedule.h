@@ -8,5 +8,6 @@ namespace tenfuse::hlir {
 inline constexpr int64_t kLeastGpuRows = 128;
 
 Schedule ScheduleForGpu(const Kernel& kernel);
+Schedule ScheduleScanForGpu(const Kernel& kernel);
 
 }  // namespace tenfuse::hlir

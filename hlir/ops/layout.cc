@@ -1,14 +1,9 @@
 // Operators that move data. Each is arithmetic on the index, so fusion leaves no copy behind.
-#include "hlir/operator.h"
+#include "hlir/ops/shapes.h"
 #include "support/check.h"
 
 namespace tenfuse::hlir {
 namespace {
-
-Value Reshaped(const OpContext& op, const Value& x, const Indices& shape) {
-  return op.Compute(shape,
-                    [&](const Indices& i) { return x(Delinearize(Linearize(i, shape), x.shape)); });
-}
 
 Values Reshape(const OpContext& op) {
   const Value x = op.Operand(0);
@@ -121,11 +116,8 @@ Values BroadcastTo(const OpContext& op) {
   })};
 }
 
-Values Concat(const OpContext& op) {
-  op.Require(op.operand_count() > 0, "needs at least one tensor");
-  const Values parts = op.OperandsAlike();
+Value Concatenated(const OpContext& op, const Values& parts, size_t axis) {
   const Indices& first = parts[0].shape;
-  const size_t axis = op.Axis(op.Get<Index>("axis"), first.size());
   Indices starts = {0};
   for (const Value& part : parts) {
     const std::string_view text = "shapes must match apart from axis {}, got {} and {}";
@@ -137,7 +129,7 @@ Values Concat(const OpContext& op) {
   }
   Indices shape = first;
   shape[axis] = starts.back();
-  return {op.Compute(shape, [&](const Indices& i) {
+  return op.Compute(shape, [&](const Indices& i) {
     const auto before = [&](size_t part) { return IsLess(op.context(), i[axis], starts[part]); };
     const auto among = [&](const auto& self, size_t begin, size_t end) -> Expr {
       if (const size_t middle = (begin + end) / 2; middle > begin) {
@@ -149,6 +141,92 @@ Values Concat(const OpContext& op) {
       return Guarded(parts[begin](from), ~before(begin) & before(end));
     };
     return among(among, 0, parts.size());
+  });
+}
+
+Values Concat(const OpContext& op) {
+  op.Require(op.operand_count() > 0, "needs at least one tensor");
+  const Values parts = op.OperandsAlike();
+  return {Concatenated(op, parts, op.Axis(op.Get<Index>("axis"), parts[0].rank()))};
+}
+
+Values Stack(const OpContext& op) {
+  op.Require(op.operand_count() > 0, "needs at least one tensor");
+  const Values parts = op.OperandsAlike();
+  const size_t axis = op.Axis(op.Get<Index>("axis"), parts[0].rank() + 1);
+  Values layers;
+  for (const Value& part : parts) {
+    RequireSameShape(op, parts[0], part);
+    layers.push_back(op.Compute(Inserted(parts[0].shape, axis, 1),
+                                [&](const Indices& i) { return part(Without(i, axis)); }));
+  }
+  return {Concatenated(op, layers, axis)};
+}
+
+Values Flatten(const OpContext& op) {
+  const Value x = op.Operand(0);
+  const Indices given = x.rank() == 0 ? Indices{1} : x.shape;
+  const size_t start = op.Axis(op.Get<Index>("start_axis"), given.size());
+  const size_t stop = op.Axis(op.Get<Index>("stop_axis"), given.size());
+  op.Require(start <= stop, "start_axis {} comes after stop_axis {}", start, stop);
+  Indices shape;
+  for (size_t axis = 0; axis < given.size(); ++axis) {
+    if (axis <= start || axis > stop) shape.emplace_back(1);
+    shape.back() = shape.back() * given[axis];
+  }
+  return {Reshaped(op, x, shape)};
+}
+
+Values Repeat(const OpContext& op) {
+  const Value x = op.Operand(0);
+  const size_t axis = op.Axis(op.Get<Index>("axis"), x.rank());
+  const Index repeats = op.Get<Index>("repeats");
+  op.RequireAtMost(1, repeats, "repeats must be at least 1, got {}", repeats);
+  return {op.Compute(With(x.shape, axis, x.shape[axis] * repeats),
+                     [&](const Indices& i) { return x(With(i, axis, i[axis] / repeats)); })};
+}
+
+Values Tile(const OpContext& op) {
+  const Value x = op.Operand(0);
+  Indices shape = op.Get<Indices>("repeat_times");
+  op.RequireSizes(shape);
+  if (shape.size() < x.rank()) shape.insert(shape.begin(), x.rank() - shape.size(), 1);
+  const size_t extra = shape.size() - x.rank();
+  for (size_t axis = 0; axis < x.rank(); ++axis)
+    shape[extra + axis] = shape[extra + axis] * x.shape[axis];
+  return {op.Compute(shape, [&](const Indices& i) {
+    Indices from;
+    for (size_t axis = 0; axis < x.rank(); ++axis) from.push_back(i[extra + axis] % x.shape[axis]);
+    return x(from);
+  })};
+}
+
+Values BitcastConvert(const OpContext& op) {
+  const Value x = op.Operand(0);
+  const DType dtype = op.Get<DType>("dtype");
+  const int from = 8 * ByteSize(x.dtype);
+  const int to = 8 * ByteSize(dtype);
+  const DType wide = UInt(std::max(from, to));
+  const auto bits = [&](const Indices& i) {
+    return Cast(IsFloat(x.dtype) ? Bitcast(x(i), UInt(from)) : Cast(x(i), UInt(from)), wide);
+  };
+  const auto value = [&](Expr e) {
+    return IsFloat(dtype) ? Bitcast(Cast(e, UInt(to)), dtype) : Cast(Cast(e, UInt(to)), dtype);
+  };
+  if (from == to) return {op.Compute(x.shape, [&](const Indices& i) { return value(bits(i)); })};
+  if (from > to) {
+    return {op.Compute(Inserted(x.shape, x.rank(), from / to), [&](const Indices& i) {
+      return value(bits(Without(i, x.rank())) >> Cast(Expr(op.context(), i.back() * to), wide));
+    })};
+  }
+  const std::string_view text = "{} to {} needs a last axis of size {}, got shape {}";
+  op.Require(x.rank() > 0, text, x.dtype, dtype, to / from, x.shape);
+  op.RequireEqual(x.shape.back(), to / from, text, x.dtype, dtype, to / from, x.shape);
+  return {op.Compute(Without(x.shape, x.rank() - 1), [&](const Indices& i) {
+    Expr joined = FromBits(op.context(), wide, 0);
+    for (int part = 0; part < to / from; ++part)
+      joined = joined | (bits(Inserted(i, i.size(), part)) << (part * from));
+    return value(joined);
   })};
 }
 
@@ -217,6 +295,11 @@ void AddLayoutOperators(Registry& registry) {
   registry["broadcast_to"] = BroadcastTo;
   registry["concat"] = Concat;
   registry["split"] = Split;
+  registry["stack"] = Stack;
+  registry["flatten"] = Flatten;
+  registry["repeat"] = Repeat;
+  registry["tile"] = Tile;
+  registry["bitcast_convert"] = BitcastConvert;
   registry["tril"] = Triangle(true);
   registry["triu"] = Triangle(false);
 }

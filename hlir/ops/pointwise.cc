@@ -1,101 +1,20 @@
 #include <numbers>
 
-#include "hlir/operator.h"
+#include "hlir/ops/formulas.h"
+#include "hlir/ops/shapes.h"
 
 namespace tenfuse::hlir {
 namespace {
 
 using ir::Binary;
 using ir::Unary;
-using Elements = std::vector<Expr>;
 
-Value Broadcast(const OpContext& op, const Values& operands,
-                const std::function<Expr(const Elements&)>& function) {
-  Indices shape = operands[0].shape;
-  for (const Value& operand : std::span(operands).subspan(1)) {
-    shape = BroadcastShapes(op, shape, operand.shape);
-  }
-  return op.Compute(shape, [&](const Indices& i) {
-    Elements elements;
-    for (const Value& operand : operands) {
-      elements.push_back(operand(BroadcastIndices(operand.shape, shape, i)));
-    }
-    return function(elements);
-  });
-}
-
-// A formula sees float32 in place of a 16-bit float, and its result is rounded once.
-Expr Narrow(Expr result, DType dtype) {
-  return IsFloat(result.dtype()) ? Cast(result, dtype) : result;
-}
-
-using UnaryFormula = std::function<Expr(const OpContext&, Expr)>;
-Strategy OfOne(Domain domain, const UnaryFormula& formula) {
-  return [=](const OpContext& op) -> Values {
-    const Value x = op.Operand(0, domain);
-    return {op.Compute(
-        x.shape, [&](const Indices& i) { return Narrow(formula(op, Widen(x(i))), x.dtype); })};
-  };
-}
-Strategy OfOne(Domain domain, const std::function<Expr(Expr)>& formula) {
-  return OfOne(domain, [=](const OpContext&, Expr x) { return formula(x); });
-}
-Strategy OfOne(Domain domain, Op primitive) {
-  return OfOne(domain, [=](Expr x) { return Unary(primitive, x); });
-}
 Strategy Rounding(Op primitive) {
   return OfOne(Domain::kAny, [=](Expr x) { return IsFloat(x.dtype()) ? Unary(primitive, x) : x; });
-}
-
-// `axis` puts the first axis of the lower-rank operand against that axis of the other.
-void Align(const OpContext& op, Values& operands) {
-  const int64_t axis = op.Integer("axis");
-  if (axis == -1) return;
-  const auto [low, high] = std::ranges::minmax_element(operands, {}, &Value::rank);
-  const auto spare = static_cast<int64_t>(high->rank() - low->rank());
-  op.Require(axis >= 0 && axis <= spare,
-             "axis must be -1 or in [0, {}] for shapes {} and {}, got {}", spare, operands[0].shape,
-             operands[1].shape, axis);
-  if (low->rank() == 0) return;
-  const Value original = *low;
-  Indices padded = original.shape;
-  padded.resize(padded.size() + spare - axis, 1);
-  *low = op.Compute(padded, [&](Indices i) {
-    i.resize(original.rank());
-    return original(i);
-  });
-}
-
-using BinaryFormula = std::function<Expr(const OpContext&, Expr, Expr)>;
-Strategy OfTwo(Domain domain, const BinaryFormula& formula) {
-  return [=](const OpContext& op) -> Values {
-    Values operands = op.OperandsAlike(domain);
-    Align(op, operands);
-    return {Broadcast(op, operands, [&](const Elements& e) {
-      return Narrow(formula(op, Widen(e[0]), Widen(e[1])), operands[0].dtype);
-    })};
-  };
-}
-Strategy OfTwo(Domain domain, const std::function<Expr(Expr, Expr)>& formula) {
-  return OfTwo(domain, [=](const OpContext&, Expr x, Expr y) { return formula(x, y); });
-}
-Strategy OfTwo(Domain domain, Op primitive, std::optional<Op> on_bool = {}) {
-  return OfTwo(domain, [=](Expr x, Expr y) {
-    return Binary(x.dtype() == Bool() ? on_bool.value_or(primitive) : primitive, x, y);
-  });
 }
 Strategy Logical(Op primitive) {
   return OfTwo(Domain::kAny,
                [=](Expr x, Expr y) { return Binary(primitive, Cast(x, Bool()), Cast(y, Bool())); });
-}
-
-Expr IsInf(Expr x) {
-  if (!IsFloat(x.dtype())) return ~True(x.context());
-  return Equal(Abs(x), std::numeric_limits<double>::infinity());
-}
-
-Expr IsFinite(Expr x) {
-  return IsFloat(x.dtype()) ? Abs(x) < std::numeric_limits<double>::infinity() : True(x.context());
 }
 
 Expr Sign(Expr x) {
@@ -194,6 +113,99 @@ Values CastOperator(const OpContext& op) {
       op.Compute(x.shape, [&](const Indices& i) { return Cast(x(i), op.Get<DType>("dtype")); })};
 }
 
+// A real attribute in x's dtype. An integer dtype truncates it.
+Expr Setting(const OpContext& op, std::string_view name, Expr x) {
+  const Argument& number = op.Attribute(name);
+  return std::holds_alternative<double>(number) ? Like(x, std::get<double>(number))
+                                                : op.Number(number, x.dtype());
+}
+
+Expr Scale(const OpContext& op, Expr x) {
+  const Expr scale = Setting(op, "scale", x);
+  const Expr bias = Setting(op, "bias", x);
+  return op.Get<bool>("bias_after_scale") ? scale * x + bias : scale * (x + bias);
+}
+
+Values Increment(const OpContext& op) {
+  const Value x = op.Operand(0);
+  op.RequireEqual(ir::Product(x.shape), 1, "needs exactly one element, got shape {}", x.shape);
+  return OfOne(Domain::kNumber, [&](Expr e) { return e + Setting(op, "value", e); })(op);
+}
+
+Expr Dropout(const OpContext& op, Expr x) {
+  const double dropped = op.Get<double>("dropout_prob");
+  op.Require(dropped >= 0 && dropped <= 1, "dropout_prob must be in [0, 1], got {}", dropped);
+  return op.Choice("dropout_implementation", {"downgrade_in_infer", "upscale_in_train"}) == 0
+             ? x * (1 - dropped)
+             : x;
+}
+
+Expr Unsigned(Expr x) { return Cast(x, UInt(8 * ByteSize(x.dtype()))); }
+
+// Neighbouring fields add up, and each sum has room in a field of twice the width.
+Expr CountOnes(Expr x) {
+  const int bits = 8 * ByteSize(x.dtype());
+  const auto repeated = [&](uint64_t byte) {
+    return FromBits(x.context(), UInt(bits), ir::Wrap(UInt(bits), byte * 0x0101010101010101));
+  };
+  Expr count = Unsigned(x);
+  count = count - ((count >> 1) & repeated(0x55));
+  count = (count & repeated(0x33)) + ((count >> 2) & repeated(0x33));
+  count = (count + (count >> 4)) & repeated(0x0f);
+  return Cast(count * repeated(1) >> (bits - 8), x.dtype());
+}
+
+Expr CountLeadingZeros(Expr x) {
+  Expr filled = Unsigned(x);
+  for (int shift = 1; shift < 8 * ByteSize(x.dtype()); shift *= 2)
+    filled = filled | (filled >> shift);
+  return Cast(CountOnes(~filled), x.dtype());
+}
+
+Values Sum(const OpContext& op) {
+  op.Require(op.operand_count() > 0, "needs at least one tensor");
+  const Values terms = op.OperandsAlike(Domain::kNumber);
+  for (const Value& term : terms) RequireSameShape(op, terms[0], term);
+  // In groups, so that a long list is no deep expression.
+  const auto add = [&](const auto& self, std::span<const Value> some, const Indices& i) -> Expr {
+    if (some.size() == 1) return Widen(some[0](i));
+    const Expr first = self(self, some.first((some.size() + 1) / 2), i);
+    return first + self(self, some.last(some.size() / 2), i);
+  };
+  return {op.Compute(terms[0].shape,
+                     [&](const Indices& i) { return Cast(add(add, terms, i), terms[0].dtype); })};
+}
+
+Expr IsClose(const OpContext& op, Expr x, Expr y) {
+  if (!IsFloat(x.dtype()))
+    return Equal(x, y) | IsClose(op, Cast(x, DType::kFloat64), Cast(y, DType::kFloat64));
+  const Expr gap = Abs(x - y);
+  const Expr close =
+      Equal(x, y) |
+      (IsFinite(gap) & (gap <= op.Get<double>("atol") + op.Get<double>("rtol") * Abs(y)));
+  return op.Get<bool>("equal_nan") ? close | (IsNan(x) & IsNan(y)) : close;
+}
+
+Values AllClose(const OpContext& op) {
+  const Value close = OfTwo(Domain::kAny, IsClose)(op)[0];
+  const Value far = op.Reduce(Op::kOr, {}, close.shape,
+                              [&](const Indices& i) { return Cast(~close(i), DType::kInt32); });
+  return {op.Compute({}, [&](const Indices&) { return Equal(far({}), 0); })};
+}
+
+Values BceLoss(const OpContext& op) {
+  const Values operands = op.OperandsAlike(Domain::kFloat);
+  RequireSameShape(op, operands[0], operands[1]);
+  return {op.Compute(operands[0].shape, [&](const Indices& i) {
+    const Expr given = Widen(operands[0](i));
+    const Expr x = op.Checked(given, (0 <= given) & (given <= 1), "the input must be in [0, 1]");
+    const Expr label = Widen(operands[1](i));
+    const Expr loss =
+        (label - 1) * Larger(-100, Log1p(-x)) - label * Larger(-100, Unary(Op::kLog, x));
+    return Cast(loss, operands[0].dtype);
+  })};
+}
+
 }  // namespace
 
 void AddPointwiseOperators(Registry& registry) {
@@ -224,6 +236,20 @@ void AddPointwiseOperators(Registry& registry) {
   registry["is_finite"] = OfOne(kAny, IsFinite);
   registry["logical_not"] = OfOne(kAny, [](Expr x) { return ~Cast(x, Bool()); });
   registry["bitwise_not"] = OfOne(kIntegerOrBool, Op::kNot);
+  registry["clz"] = OfOne(kInteger, CountLeadingZeros);
+  registry["popc"] = OfOne(kInteger, CountOnes);
+  registry["relu6"] = OfOne(kNumber, [](const OpContext& op, Expr x) {
+    return Binary(Op::kMin, Binary(Op::kMax, x, Like(x, 0)), Setting(op, "threshold", x));
+  });
+  registry["scale"] = OfOne(kNumber, Scale);
+  registry["increment"] = Increment;
+  registry["dropout_infer"] = OfOne(kFloat, Dropout);
+  registry["sum"] = Sum;
+  registry["isclose"] = OfTwo(kAny, IsClose);
+  registry["allclose"] = AllClose;
+  registry["bce_loss"] = BceLoss;
+  registry["relu_grad"] =
+      OfTwo(kNumber, [](Expr dout, Expr x) { return Select(0 < x, dout, Like(x, 0)); });
   registry["clip"] = Clip;
   registry["cast"] = CastOperator;
   registry["select"] = SelectOperator;

@@ -1,86 +1,9 @@
-// Reductions, and the normalisations that are composed of them.
-#include <numeric>
-
-#include "hlir/operator.h"
+#include "hlir/ops/formulas.h"
+#include "hlir/ops/rows.h"
+#include "hlir/ops/shapes.h"
 
 namespace tenfuse::hlir {
 namespace {
-
-using ir::Unary;
-using Element = std::function<Expr(const Indices&)>;
-
-// A shape parted into rows and the axes along a row. A 0-D tensor is one row of one element.
-class Rows {
- public:
-  Rows(const OpContext& op, const Indices& shape, std::span<const size_t> axes)
-      : op_(op), shape_(shape) {
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      (std::ranges::count(axes, axis) > 0 ? along_ : kept_).push_back(axis);
-    }
-  }
-
-  static Rows From(const OpContext& op, const Indices& shape, size_t first_axis) {
-    std::vector<size_t> axes(shape.size() - first_axis);
-    std::iota(axes.begin(), axes.end(), first_axis);
-    return {op, shape, axes};
-  }
-
-  Indices RowOf(const Indices& indices) const { return Pick(indices, kept_); }
-  Indices Along(const Indices& indices) const { return Pick(indices, along_); }
-  Index Length() const { return ir::Product(Along(shape_)); }
-
-  Value Reduce(Op combine, const Element& element) const {
-    return op_.Reduce(combine, RowOf(shape_), Along(shape_), [&](const Indices& i) {
-      Indices indices(shape_.size());
-      for (size_t k = 0; k < i.size(); ++k) {
-        indices[k < kept_.size() ? kept_[k] : along_[k - kept_.size()]] = i[k];
-      }
-      return element(indices);
-    });
-  }
-
-  Value Mean(const Element& element) const {
-    const Value sum = Reduce(Op::kAdd, element);
-    return Map(sum,
-               [&](Expr total) { return total / Cast(Expr(op_.context(), Length()), sum.dtype); });
-  }
-
-  Value Map(const Value& per_row, const std::function<Expr(Expr)>& function) const {
-    return op_.Compute(per_row.shape, [&](const Indices& i) { return function(per_row(i)); });
-  }
-
-  // The operator's result, from one value for each row.
-  Value Finish(const Value& per_row, DType dtype, bool keep_axes) const {
-    Indices shape = keep_axes ? shape_ : per_row.shape;
-    if (keep_axes) {
-      for (const size_t axis : along_) shape[axis] = 1;
-    }
-    return op_.Compute(
-        shape, [&](const Indices& i) { return Cast(per_row(keep_axes ? RowOf(i) : i), dtype); });
-  }
-
- private:
-  static Indices Pick(const Indices& from, const std::vector<size_t>& axes) {
-    Indices picked;
-    for (const size_t axis : axes) picked.push_back(from[axis]);
-    return picked;
-  }
-
-  const OpContext& op_;
-  Indices shape_;
-  std::vector<size_t> kept_;
-  std::vector<size_t> along_;
-};
-
-// An empty list means all axes.
-Rows ListedAxes(const OpContext& op, const Value& x) {
-  const std::vector<size_t> axes = op.Axes("axes", std::max<size_t>(x.rank(), 1));
-  return axes.empty() ? Rows::From(op, x.shape, 0) : Rows(op, x.shape, axes);
-}
-
-Element Widened(const Value& x) {
-  return [=](const Indices& i) { return Widen(x(i)); };
-}
 
 Strategy Reduction(Domain domain, Op combine) {
   return [=](const OpContext& op) -> Values {
@@ -108,91 +31,69 @@ Values ReduceMean(const OpContext& op) {
   return {rows.Finish(rows.Mean(Widened(x)), x.dtype, op.Get<bool>("keepdim"))};
 }
 
-// x minus its row's maximum. That maximum may miss a NaN, which still reaches the row's sum.
-Element Shifted(const Value& x, const Rows& rows) {
-  const Value peak = rows.Reduce(Op::kLarger, Widened(x));
-  return [=](const Indices& i) { return Widen(x(i)) - peak(rows.RowOf(i)); };
-}
-
-Values Softmax(const OpContext& op) {
-  const Value x = op.Operand(0, Domain::kFloat);
-  const Rows rows = ListedAxes(op, x);
-  const Element shifted = Shifted(x, rows);
-  const Value e = op.Compute(
-      x.shape, [&](const Indices& i) { return Unary(Op::kExpOfNonPositive, shifted(i)); });
-  const Value scale = rows.Map(rows.Reduce(Op::kAdd, e), [](Expr sum) { return 1 / sum; });
-  return {op.Compute(x.shape,
-                     [&](const Indices& i) { return Cast(e(i) * scale(rows.RowOf(i)), x.dtype); })};
-}
-
-Values LogSoftmax(const OpContext& op) {
-  const Value x = op.Operand(0, Domain::kFloat);
-  const Rows rows = ListedAxes(op, x);
-  const Element shifted = Shifted(x, rows);
-  const Value sum = rows.Reduce(
-      Op::kAdd, [&](const Indices& i) { return Unary(Op::kExpOfNonPositive, shifted(i)); });
-  const Value log_sum = rows.Map(sum, [](Expr total) { return Unary(Op::kLog, total); });
-  return {op.Compute(x.shape, [&](const Indices& i) {
-    return Cast(shifted(i) - log_sum(rows.RowOf(i)), x.dtype);
-  })};
-}
-
-// layer_norm, or rms_norm if not centred. The variance takes a second pass, so a large mean does
-// not cancel it.
-Strategy Normalisation(bool centred) {
+// The extreme first, and then the least place that holds it. Places that hold a NaN count from
+// below zero, and so come before all others.
+Strategy ArgExtreme(bool largest) {
   return [=](const OpContext& op) -> Values {
-    const Value x = op.Operand(0, Domain::kFloat);
-    const size_t axis = op.Axis(op.Get<Index>("begin_norm_axis"), std::max<size_t>(x.rank(), 1));
-    const Rows rows = Rows::From(op, x.shape, axis);
-    size_t next_operand = 1;
-    const auto parameter = [&](std::string_view name) -> std::optional<Value> {
-      if (!op.Get<bool>(name)) return {};
-      Value given = op.Operand(next_operand++);
-      op.Require(given.dtype == x.dtype || given.dtype == ir::ComputeType(x.dtype),
-                 "{} must have x's dtype {}, got {}", name, x.dtype, given.dtype);
-      const Indices wanted = rows.Along(x.shape);
-      const std::string_view text = "{} must have shape {}, got {}";
-      op.Require(given.rank() == wanted.size(), text, name, wanted, given.shape);
-      for (size_t i = 0; i < wanted.size(); ++i) {
-        op.RequireEqual(given.shape[i], wanted[i], text, name, wanted, given.shape);
-      }
-      return given;
+    const Value x = op.Operand(0);
+    const size_t axis = op.AxisOf(x);
+    const Rows rows(op, x.shape, {&axis, 1});
+    op.RequireAtMost(1, rows.Length(), "cannot reduce over no elements, got shape {}", x.shape);
+    const auto element = [&](const Indices& i) {
+      const Expr e = x.dtype == Bool() ? Cast(x(i), DType::kUInt8) : Widen(x(i));
+      return largest ? e : IsFloat(x.dtype) ? -e : ~e;
     };
-    const std::optional<Value> scale = parameter("scale");
-    const std::optional<Value> bias = parameter("bias");
-
-    const Value mean = centred ? rows.Mean(Widened(x)) : Value();
-    const auto deviation = [&](const Indices& i) {
-      return centred ? Widen(x(i)) - mean(rows.RowOf(i)) : Widen(x(i));
-    };
-    const Value variance = rows.Mean([&](const Indices& i) { return deviation(i) * deviation(i); });
-    const Value factor = rows.Map(
-        variance, [&](Expr v) { return 1 / Unary(Op::kSqrt, v + op.Get<double>("epsilon")); });
-    return {op.Compute(x.shape, [&](const Indices& i) {
-      Expr y = deviation(i) * factor(rows.RowOf(i));
-      if (scale) y = y * Widen((*scale)(rows.Along(i)));
-      if (bias) y = y + Widen((*bias)(rows.Along(i)));
-      return Cast(y, x.dtype);
-    })};
+    const Value best = rows.Reduce(IsFloat(x.dtype) ? Op::kLarger : Op::kMax, element);
+    const DType counter = CounterFor(rows.Length());
+    const Expr length = Cast(Expr(op.context(), rows.Length()), counter);
+    const Value first = rows.Reduce(Op::kMin, [&](const Indices& i) {
+      const Expr place = Cast(Expr(op.context(), i.empty() ? 0 : i[axis]), counter);
+      return Select(IsNan(element(i)), place - length,
+                    Select(Equal(element(i), best(rows.RowOf(i))), place, length));
+    });
+    const Value place = rows.Map(first, [&](Expr e) { return Select(e < 0, e + length, e); });
+    return {rows.Finish(place, DType::kInt64, op.Get<bool>("keepdim"))};
   };
 }
 
-Values ClipByNorm(const OpContext& op) {
+Values IdentityLoss(const OpContext& op) {
   const Value x = op.Operand(0, Domain::kFloat);
-  const double max_norm = op.Get<double>("max_norm");
-  op.Require(max_norm > 0, "max_norm must be above 0, got {}", max_norm);
-  const Rows whole = Rows::From(op, x.shape, 0);
-  // The gradients that need clipping most are those whose squares overflow float32.
-  const Value squares = whole.Reduce(Op::kAdd, [&](const Indices& i) {
-    const Expr wide = Cast(x(i), DType::kFloat64);
-    return wide * wide;
+  const size_t reduction = op.Choice("reduction", {"sum", "mean", "none"});
+  if (reduction == 2) return {x};
+  const Rows all = Rows::From(op, x.shape, 0);
+  return {all.Finish(reduction == 0 ? all.Reduce(Op::kAdd, Widened(x)) : all.Mean(Widened(x)),
+                     x.dtype, false)};
+}
+
+// `aligned` is the operand's shape as it met the other's.
+Value SumBackTo(const OpContext& op, const Value& dout, Indices aligned, const Indices& shape) {
+  const std::string_view text = "an operand of shape {} does not broadcast to dout's {}";
+  op.Require(aligned.size() <= dout.rank(), text, shape, dout.shape);
+  aligned.insert(aligned.begin(), dout.rank() - aligned.size(), 1);
+  // Where a symbolic size may be 1, so may the sum's length.
+  Indices lengths;
+  for (size_t axis = 0; axis < aligned.size(); ++axis) {
+    const Index whole = dout.shape[axis];
+    const Index own = aligned[axis];
+    op.RequireAtMost(Min(Max(own - whole, whole - own), BroadcastStep(own)), 0, text, shape,
+                     dout.shape);
+    lengths.push_back(own == whole ? 1 : Max(whole * (1 - BroadcastStep(own)), BroadcastStep(own)));
+  }
+  const Value sum = op.Reduce(Op::kAdd, aligned, lengths, [&](const Indices& i) {
+    Indices from;
+    for (size_t axis = 0; axis < aligned.size(); ++axis)
+      from.push_back(i[axis] + i[axis + aligned.size()]);
+    return Widen(dout(from));
   });
-  const Value factor = whole.Map(squares, [&](Expr sum) {
-    const Expr norm = Unary(Op::kSqrt, sum);
-    return Cast(Select(norm <= max_norm, Like(norm, 1), max_norm / norm), ir::ComputeType(x.dtype));
-  });
-  return {op.Compute(x.shape,
-                     [&](const Indices& i) { return Cast(Widen(x(i)) * factor({}), x.dtype); })};
+  return Converted(op, Reshaped(op, sum, shape), dout.dtype);
+}
+
+Values AddGradient(const OpContext& op) {
+  const Values all = op.OperandsAlike(Domain::kNumber);
+  Values aligned = {all[1], all[2]};
+  Align(op, aligned);
+  return {SumBackTo(op, all[0], aligned[0].shape, all[1].shape),
+          SumBackTo(op, all[0], aligned[1].shape, all[2].shape)};
 }
 
 }  // namespace
@@ -205,11 +106,10 @@ void AddReductionOperators(Registry& registry) {
   registry["reduce_all"] = Reduction(Domain::kBool, Op::kMin);
   registry["reduce_any"] = Reduction(Domain::kBool, Op::kMax);
   registry["reduce_mean"] = ReduceMean;
-  registry["softmax"] = Softmax;
-  registry["log_softmax"] = LogSoftmax;
-  registry["layer_norm"] = Normalisation(true);
-  registry["rms_norm"] = Normalisation(false);
-  registry["clip_by_norm"] = ClipByNorm;
+  registry["argmax"] = ArgExtreme(true);
+  registry["argmin"] = ArgExtreme(false);
+  registry["identity_loss"] = IdentityLoss;
+  registry["elementwise_add_grad"] = AddGradient;
 }
 
 }  // namespace tenfuse::hlir

@@ -76,6 +76,16 @@ Values Arange(const OpContext& op) {
   })};
 }
 
+Values ShapeOf(const OpContext& op) {
+  const Indices shape = op.Operand(0).shape;
+  return {op.Compute({std::ssize(shape)}, [&](const Indices& i) {
+    Expr size(op.context(), 0);
+    for (int64_t axis = std::ssize(shape); axis-- > 0;)
+      size = Select(IsLess(op.context(), i[0], axis + 1), Expr(op.context(), shape[axis]), size);
+    return size;
+  })};
+}
+
 }  // namespace
 
 void AddSourceOperators(Registry& registry) {
@@ -83,6 +93,7 @@ void AddSourceOperators(Registry& registry) {
   registry["constant"] = ConstantTensor;
   registry["fill_constant"] = FillConstant;
   registry["arange"] = Arange;
+  registry["shape"] = ShapeOf;
 }
 
 }  // namespace tenfuse::hlir

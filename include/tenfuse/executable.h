@@ -56,13 +56,15 @@ class Executable {
   void RunOn(Stream stream, const std::vector<Tensor>& inputs,
              const std::vector<Tensor>& outputs) const;
 
-  // What a run on these inputs would return, for a caller that allocates the outputs.
+  // What a run on these inputs would return, for a caller that allocates the outputs. It is
+  // empty for a program that has ordering, scatters, arrays, control flow or other such steps.
   std::vector<TensorType> OutputTypes(const std::vector<Tensor>& inputs) const;
 
   const Program& program() const;
   int threads() const;
   int KernelCount() const;
-  // The memory that a run on these inputs takes beyond its inputs and outputs.
+  // The memory that a run on these inputs takes beyond its inputs and outputs. Where that may
+  // depend on data, it runs the program to find out.
   int64_t TemporaryBytes(const std::vector<Tensor>& inputs) const;
   // Each kernel's operators, schedule and traffic, and why its neighbours are not part of it.
   // With `verbose`, also its stages and loop nests.

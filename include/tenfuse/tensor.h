@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -14,6 +15,13 @@ class Tensor {
  public:
   using Dims = std::vector<int64_t>;
 
+  // A program's result may also be a group of tensors, which has parts in place of a shape and
+  // data.
+  enum class Kind : uint8_t {
+    kDense,
+    kArray,  // The elements of a tensor array. A slot that was skipped has no data.
+    kRows,   // Sparse rows: the rows, the value, and the height as a 0-D tensor.
+  };
   static constexpr int kHost = -1;
 
   Tensor() = default;
@@ -30,11 +38,15 @@ class Tensor {
     return View(DTypeOf<T>(), data, std::move(shape), std::move(strides));
   }
 
+  static Tensor Group(Kind kind, DType dtype, std::vector<Tensor> parts);
+
   // The same view, whose data is in this CUDA device's memory.
   Tensor OnDevice(int device) const;
   // The same view, which keeps `owner` alive.
   Tensor OwnedBy(std::shared_ptr<void> owner) const;
 
+  Kind kind() const { return kind_; }
+  std::span<const Tensor> parts() const;
   int device() const { return device_; }
   bool IsOnDevice() const { return device_ != kHost; }
   DType dtype() const { return dtype_; }
@@ -64,6 +76,7 @@ class Tensor {
   void RequireDType(DType wanted) const;
 
   DType dtype_ = DType::kFloat32;
+  Kind kind_ = Kind::kDense;
   bool writable_ = true;
   int device_ = kHost;
   Dims shape_;
@@ -72,5 +85,8 @@ class Tensor {
   void* data_ = nullptr;
   std::shared_ptr<void> owner_;
 };
+
+// Restarts the generator from which random operators with seed 0 draw theirs.
+void Seed(uint64_t seed);
 
 }  // namespace tenfuse

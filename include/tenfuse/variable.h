@@ -1,7 +1,7 @@
 #pragma once
 
-#include <tenfuse/dtype.h>
 #include <tenfuse/size.h>
+#include <tenfuse/tensor.h>
 
 #include <variant>
 
@@ -11,12 +11,18 @@ class NetBuilder;
 class Operand;
 struct BuilderState;
 
-// A tensor in a builder's graph, or one element inside the body of a Compute.
+// A tensor, tensor array or sparse rows in a builder's graph, or an element in a Compute's body.
 class Variable {
  public:
+  Tensor::Kind kind() const;
   DType dtype() const;
   Shape shape() const;
   NetBuilder builder() const;
+
+  // Of sparse rows.
+  Variable rows() const;
+  Variable value() const;
+  Size height() const;
 
   // Inside the body of a Compute: the element at these indices, as in `x(i, j + 1)`.
   template <typename... Indices>

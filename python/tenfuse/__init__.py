@@ -11,6 +11,7 @@ from tenfuse._core import (
     Variable,
     compile,
     interpret,
+    seed,
     to_device,
 )
 
@@ -25,5 +26,6 @@ __all__ = [
     "Variable",
     "compile",
     "interpret",
+    "seed",
     "to_device",
 ]

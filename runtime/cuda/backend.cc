@@ -1,7 +1,6 @@
 #include "runtime/cuda/backend.h"
 
 #include <algorithm>
-#include <map>
 
 #include "runtime/cuda/loaded_plan.h"
 #include "support/check.h"
@@ -9,10 +8,10 @@
 namespace tenfuse::runtime {
 namespace {
 
+using cuda::DeviceOf;
+using cuda::IsDirect;
 using cuda::LoadedPlan;
 using cuda::Queue;
-
-constexpr uintptr_t kPackBytes = 16;
 
 // As in the prelude of the CUDA source. It starts as zeros, and a failure raises the rank.
 struct FailureRecord {
@@ -21,40 +20,9 @@ struct FailureRecord {
   int64_t lock = 0;
 };
 
-// Whether kernels can use it where it is.
-bool IsDirect(const Tensor& tensor) {
-  return tensor.IsOnDevice() && tensor.IsContiguous() &&
-         reinterpret_cast<uintptr_t>(tensor.data()) % kPackBytes == 0;
-}
-
-int DeviceOf(const Signature& signature, std::span<const Tensor> inputs,
-             std::span<const Tensor> outputs) {
-  int device = Tensor::kHost;
-  for (size_t i = 0; i < inputs.size() + outputs.size(); ++i) {
-    const Tensor& tensor = i < inputs.size() ? inputs[i] : outputs[i - inputs.size()];
-    const auto name = [&] {
-      return i < inputs.size() ? fmt::format("input '{}'", signature.inputs[i].name)
-                               : fmt::format("out[{}]", i - inputs.size());
-    };
-    if (!tensor.IsOnDevice()) continue;
-    if (device != Tensor::kHost && tensor.device() != device) {
-      Fail("{} is on CUDA device {}, but an earlier array is on device {}", name(), tensor.device(),
-           device);
-    }
-    device = tensor.device();
-    auto low_bits = reinterpret_cast<intptr_t>(tensor.data());
-    if (!tensor.IsContiguous()) {
-      for (const int64_t stride : tensor.Strides()) low_bits |= stride;
-    }
-    if (low_bits % ByteSize(tensor.dtype()) != 0)
-      Fail("{} is on a device, where each element must be aligned to its size", name());
-  }
-  return device != Tensor::kHost ? device : cuda::CurrentDevice();
-}
-
 class CudaBackend final : public Backend {
  public:
-  explicit CudaBackend(CudaCode code) : code_(std::move(code)) {}
+  explicit CudaBackend(CudaCode code) : loadings_(std::move(code)) {}
 
   Tensor NewOutput(DType dtype, Tensor::Dims shape, std::span<const Tensor> inputs,
                    Stream stream) const override {
@@ -67,18 +35,12 @@ class CudaBackend final : public Backend {
   void Run(const Plan& plan, const Sizes& sizes, std::span<const Tensor> inputs,
            std::span<const Tensor> outputs, Stream stream) const override {
     Queue queue(DeviceOf(plan.signature, inputs, outputs), stream);
-    LoadedPlan& loaded = LoadedOn(plan, queue);
-    if (code_.has_checks) queue.RequireNoCapture();
+    LoadedPlan& loaded = loadings_.On(queue, plan.constants);
+    if (loadings_.code().has_checks) queue.RequireNoCapture();
 
     std::vector<Tensor> tensors;
     tensors.reserve(inputs.size() + outputs.size());
-    for (const Tensor& input : inputs) {
-      if (IsDirect(input) || !input.IsOnDevice()) {
-        tensors.push_back(input.IsOnDevice() ? input : queue.Upload(input));
-      } else {
-        loaded.Copy(tensors.emplace_back(queue.Empty(input.dtype(), input.shape())), input, queue);
-      }
-    }
+    for (const Tensor& input : inputs) tensors.push_back(loaded.Import(input, queue));
     for (const Tensor& output : outputs) {
       const bool direct = IsDirect(output) && !OverlapsAny(output, inputs);
       tensors.push_back(direct ? output : queue.Empty(output.dtype(), output.shape()));
@@ -96,11 +58,6 @@ class CudaBackend final : public Backend {
   }
 
  private:
-  LoadedPlan& LoadedOn(const Plan& plan, const Queue& queue) const {
-    const std::scoped_lock lock(mutex_);
-    return loaded_.try_emplace(queue.device(), plan, code_, queue).first->second;
-  }
-
   // `tensors` are the inputs and then the outputs.
   void RunKernels(const Plan& plan, const Sizes& sizes, std::span<const Tensor> tensors,
                   LoadedPlan& loaded, Queue& queue) const {
@@ -109,9 +66,10 @@ class CudaBackend final : public Backend {
     };
     const int64_t arena_bytes = plan.ArenaBytes(sizes);
     const Tensor arena = arena_bytes > 0 ? queue.Empty(DType::kUInt8, {arena_bytes}) : Tensor();
-    const Tensor record =
-        code_.has_checks ? queue.Empty(DType::kUInt8, {sizeof(FailureRecord)}) : Tensor();
-    if (code_.has_checks)
+    const Tensor record = loadings_.code().has_checks
+                              ? queue.Empty(DType::kUInt8, {sizeof(FailureRecord)})
+                              : Tensor();
+    if (loadings_.code().has_checks)
       cuda::TheDriver().cuMemsetD8Async(record.data(), 0, record.bytes(), queue.stream());
 
     std::vector<int64_t> buffers;
@@ -136,7 +94,7 @@ class CudaBackend final : public Backend {
     }
     loaded.launcher().Launch(calls, queue);
 
-    if (!code_.has_checks) return;
+    if (!loadings_.code().has_checks) return;
     const Tensor copy = Tensor::Empty(record.dtype(), record.shape());
     queue.Download(record, copy);
     queue.Wait();
@@ -144,9 +102,7 @@ class CudaBackend final : public Backend {
     if (found->rank != 0) plan.Throw(found->failure);
   }
 
-  CudaCode code_;
-  mutable std::mutex mutex_;
-  mutable std::map<int, LoadedPlan> loaded_;
+  cuda::Loadings loadings_;
 };
 
 }  // namespace

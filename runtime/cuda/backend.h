@@ -12,7 +12,7 @@ struct CudaCode {
   };
 
   int architecture = 0;
-  std::vector<std::string> cubins;
+  std::vector<std::shared_ptr<const std::string>> cubins;
   std::vector<Kernel> kernels;  // For each of the plan's functions.
   std::shared_ptr<const std::string> strided_copy;
   bool has_checks = false;

@@ -21,21 +21,54 @@ struct StridedCopy {
 };
 static_assert(kMaxRank == 32, "the kernel's arrays have this length");
 
+constexpr uintptr_t kPackBytes = 16;
+
 }  // namespace
 
-LoadedPlan::LoadedPlan(const Plan& plan, const CudaCode& code, const Queue& caller)
+bool IsDirect(const Tensor& tensor) {
+  return tensor.IsOnDevice() && tensor.IsContiguous() &&
+         reinterpret_cast<uintptr_t>(tensor.data()) % kPackBytes == 0;
+}
+
+int DeviceOf(const Signature& signature, std::span<const Tensor> inputs,
+             std::span<const Tensor> outputs) {
+  int device = Tensor::kHost;
+  for (size_t i = 0; i < inputs.size() + outputs.size(); ++i) {
+    const Tensor& tensor = i < inputs.size() ? inputs[i] : outputs[i - inputs.size()];
+    const auto name = [&] {
+      return i < inputs.size() ? fmt::format("input '{}'", signature.inputs[i].name)
+                               : fmt::format("out[{}]", i - inputs.size());
+    };
+    if (!tensor.IsOnDevice()) continue;
+    if (device != Tensor::kHost && tensor.device() != device) {
+      Fail("{} is on CUDA device {}, but an earlier array is on device {}", name(), tensor.device(),
+           device);
+    }
+    device = tensor.device();
+    auto low_bits = reinterpret_cast<intptr_t>(tensor.data());
+    if (!tensor.IsContiguous()) {
+      for (const int64_t stride : tensor.Strides()) low_bits |= stride;
+    }
+    if (low_bits % ByteSize(tensor.dtype()) != 0)
+      Fail("{} is on a device, where each element must be aligned to its size", name());
+  }
+  return device != Tensor::kHost ? device : CurrentDevice();
+}
+
+LoadedPlan::LoadedPlan(std::span<const Tensor> constants, const CudaCode& code, const Queue& caller)
     : device_(Device::Get(caller.device())) {
   caller.RequireNoCapture();
-  for (const std::string& cubin : code.cubins) Load(cubin, code.architecture);
+  for (const auto& cubin : code.cubins) Load(*cubin, code.architecture);
   for (const CudaCode::Kernel& kernel : code.kernels) {
     TheDriver().cuModuleGetFunction(&functions_.emplace_back(), modules_[kernel.cubin].get(),
                                     kernel.name.c_str());
+    by_name_[kernel.name] = functions_.back();
   }
   TheDriver().cuModuleGetFunction(&strided_copy_, Load(*code.strided_copy, code.architecture),
                                   "strided_copy");
   // They outlive the caller's stream, and any stream may read them.
   Queue queue(device_.number, {});
-  for (const Tensor& constant : plan.constants) constants_.push_back(queue.Upload(constant));
+  for (const Tensor& constant : constants) constants_.push_back(queue.Upload(constant));
   if (queue.TouchesHost()) queue.Wait();
 }
 
@@ -57,6 +90,19 @@ Handle LoadedPlan::Load(const std::string& cubin, int architecture) {
   }
   Succeed(result, driver.cuModuleLoadData.name);
   return modules_.emplace_back(module, driver.cuModuleUnload.unchecked).get();
+}
+
+Tensor LoadedPlan::Import(const Tensor& tensor, Queue& queue) const {
+  if (!tensor.IsOnDevice()) return queue.Upload(tensor);
+  if (IsDirect(tensor)) return tensor;
+  Tensor copy = queue.Empty(tensor.dtype(), tensor.shape());
+  Copy(copy, tensor, queue);
+  return copy;
+}
+
+LoadedPlan& Loadings::On(const Queue& queue, std::span<const Tensor> constants) const {
+  const std::scoped_lock lock(mutex_);
+  return loaded_.try_emplace(queue.device(), constants, code_, queue).first->second;
 }
 
 void LoadedPlan::Copy(const Tensor& to, const Tensor& from, const Queue& queue) const {

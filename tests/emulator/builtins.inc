@@ -37,7 +37,14 @@ template <class T> UNCHECKED T __shfl_xor_sync(unsigned mask, T value, int lanes
   return both.value;
 }
 
+template <class T> static T __shfl_sync(unsigned mask, T value, int source, int width) {
+  const int lane = (threadIdx.y * blockDim.x + threadIdx.x) % 32;
+  return __shfl_xor_sync(mask, value, lane ^ (lane / width * width + source % width));
+}
+
 // Only one thread runs at a time.
+template <class T> UNCHECKED T atomicAdd(T* at, T value) { return (*at += value) - value; }
+template <class T> static T atomicMin(T* at, T value) { const T old = *at; *at = old < value ? old : value; return old; }
 template <class T> static T atomicExch(T* at, T value) { const T old = *at; *at = value; return old; }
 template <class T> static T atomicMax(T* at, T value) { return atomicExch(at, *at > value ? *at : value); }
 template <class T> static T atomicCAS(T* at, T expected, T value) { return atomicExch(at, *at == expected ? value : *at); }

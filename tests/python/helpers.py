@@ -68,6 +68,11 @@ def as_list(value):
 
 def assert_matches(actual, expected, exact=False):
     """Exact compares the sign of zeros too. Any NaN matches any NaN."""
+    if isinstance(expected, list | tuple) or expected is None:
+        assert type(actual) is type(expected)
+        for part, wanted in zip(actual or [], expected or [], strict=True):
+            assert_matches(part, wanted, exact)
+        return
     actual, expected = np.asarray(actual), np.asarray(expected)
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
     if actual.dtype.name not in FLOATS:

@@ -13,12 +13,39 @@ FUNCTIONS = {
     "sin": (mpmath.sin, 1e6),
     "cos": (mpmath.cos, 1e6),
     "sigmoid": (lambda x: 1 / (1 + mpmath.exp(-x)), 110),
+    "cbrt": (lambda x: mpmath.sign(x) * mpmath.cbrt(abs(x)), 1e30),
+    "expm1": (mpmath.expm1, 110),
+    "log1p": (mpmath.log1p, (-1, 1e30)),
+    "log2": (lambda x: mpmath.log(x, 2), None),
+    "log10": (mpmath.log10, None),
+    "tan": (mpmath.tan, 1e6),
+    "asin": (mpmath.asin, (-1, 1)),
+    "acos": (mpmath.acos, (-1, 1)),
+    "atan": (mpmath.atan, 30),
+    "sinh": (mpmath.sinh, 110),
+    "cosh": (mpmath.cosh, 110),
+    "asinh": (mpmath.asinh, 1e30),
+    "acosh": (mpmath.acosh, (1, 1e30)),
+    "atanh": (mpmath.atanh, (-1, 1)),
 }
 
 
 def arguments(dtype, reach):
     generator, info = np.random.default_rng(5), np.finfo(dtype)
     everywhere = np.exp2(generator.uniform(info.minexp - info.nmant, info.maxexp - 1, 500))
+    if isinstance(reach, tuple):
+        low, high = reach
+        near = generator.uniform(0, 1, 1500) ** 8
+        x = np.concatenate(
+            [
+                everywhere,
+                -everywhere,
+                low + near,
+                high - near,
+                generator.uniform(low, min(high, 3), 1500),
+            ]
+        ).astype(dtype)
+        return x[(x > low) & (x < high)]
     if reach is None:
         return np.concatenate([everywhere, generator.uniform(0.5, 2, 2000)]).astype(dtype)
     reach *= 7 if dtype == "float64" and reach == 110 else 1

@@ -78,6 +78,99 @@ def test_math_functions(dtype):
     check_table(table, sample(dtype), exact=False, convert=np.float64)
 
 
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_the_rest_of_cs_math_library(dtype):
+    names = [
+        "cbrt",
+        "expm1",
+        "log1p",
+        "log2",
+        "log10",
+        "tan",
+        "asin",
+        "acos",
+        "atan",
+        "sinh",
+        "cosh",
+        "asinh",
+        "acosh",
+        "atanh",
+    ]
+    x, y = sample(dtype), sample(dtype, 1)
+    expected = [getattr(np, name)(x.astype("d")).astype(dtype) for name in names]
+    check(
+        lambda b, x: [getattr(b, name)(x) for name in names], x, expect=expected, modes=["symbolic"]
+    )
+    check_table({"atan2": np.atan2}, x, y, exact=False, convert=np.float64)
+    zeros, odd = (
+        np.array([0.0, -0.0], dtype),
+        [name for name in names if getattr(np, name)(0.0) == 0],
+    )
+    check(
+        lambda b, x: [b.atan2(x, 1), *(getattr(b, name)(x) for name in odd)],
+        zeros,
+        expect=[zeros] * (len(odd) + 1),
+        exact=True,
+        modes=["symbolic"],
+    )
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_whole_powers_have_whole_logarithms_and_roots(dtype):
+    k = np.arange(-140, 128).astype(dtype)
+    check(lambda b, x: b.log2(x), 2**k, expect=k, exact=True)
+    k = np.arange(1, 11).astype(dtype)
+    check(lambda b, x, y: [b.log10(x), b.cbrt(y)], 10**k, -(k**3), expect=[k, -k], exact=True)
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
+def test_bit_counts(dtype):
+    x = sample(dtype)
+    x[:40] >>= np.arange(40, dtype=dtype)
+    words = [int(value) % 2 ** (8 * x.itemsize) for value in x]
+    expected = [[8 * x.itemsize - w.bit_length() for w in words], [w.bit_count() for w in words]]
+    check(
+        lambda b, x: [b.clz(x), b.popc(x)],
+        x,
+        expect=[*np.array(expected, dtype)],
+        modes=["symbolic"],
+    )
+
+
+def test_operators_with_settings():
+    x, n = random(37) * 5, random(37, "int32") >> 26
+    cases = [
+        (lambda b, x, n: [b.relu6(x), b.relu6(n, 2.5)], [x.clip(0, 6), n.clip(0, 2)]),
+        (
+            lambda b, x, n: [b.scale(x, 2, 3), b.scale(x, 2, 3, False), b.scale(n, 2.9, -1.5)],
+            [2 * x + 3, 2 * (x + 3), 2 * n - 1],
+        ),
+        (lambda b, x, n: [b.increment(x[:1]), b.increment(n[0], 2.0)], [x[:1] + 1, n[0] + 2]),
+        (
+            lambda b, x, n: [
+                b.dropout_infer(x, 0.25),
+                b.dropout_infer(x, 0.25, "upscale_in_train"),
+            ],
+            [x * 0.75, x],
+        ),
+    ]
+    for graph, expected in cases:
+        check(graph, x, n, expect=expected)
+
+
+@pytest.mark.parametrize("equal_nan", [False, True])
+def test_closeness(equal_nan):
+    x, y = sample("float32"), sample("float32", 1)
+    y[:20] = x[:20] * (1 + np.linspace(0, 2e-3, 20))
+    expected = [np.isclose(x, y, 1e-3, 0, equal_nan), np.False_, np.bool(equal_nan), np.True_]
+
+    def graph(b, x, y):
+        whole = [b.allclose(*pair, equal_nan=equal_nan) for pair in [(x, y), (x, x), (x[:0], 1)]]
+        return [b.isclose(x, y, 1e-3, 0, equal_nan), *whole]
+
+    check(graph, x, y, expect=expected)
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_exact_operators_of_two_inputs(dtype):
     table = {

@@ -1,39 +1,16 @@
-#include "runtime/cpu_backend.h"
-
-#include <xmmintrin.h>
+#include "runtime/cpu/backend.h"
 
 #include <array>
 #include <memory_resource>
 #include <mutex>
 
+#include "runtime/cpu/ieee.h"
 #include "runtime/memory.h"
 #include "runtime/thread_pool.h"
 #include "support/arithmetic.h"
 
 namespace tenfuse::runtime {
 namespace {
-
-// A thread is worth waking for this much work.
-constexpr int64_t kCyclesPerThread = 3000;
-
-// Another library may have left the thread flushing subnormals, or rounding another way.
-class IeeeArithmetic {
- public:
-  IeeeArithmetic() {
-    if (Differs()) _mm_setcsr(kDefault);
-  }
-  ~IeeeArithmetic() {
-    if (Differs()) _mm_setcsr(saved_);
-  }
-  IeeeArithmetic(const IeeeArithmetic&) = delete;
-  IeeeArithmetic& operator=(const IeeeArithmetic&) = delete;
-
- private:
-  static constexpr unsigned kDefault = 0x1f80;
-  static constexpr unsigned kStatusFlags = 0x3f;
-  bool Differs() const { return (saved_ & ~kStatusFlags) != kDefault; }
-  unsigned saved_ = _mm_getcsr();
-};
 
 int ThreadsFor(const Plan::Step& step, const Sizes& sizes, int most) {
   const int64_t useful = std::min(sizes[step.cycles] / kCyclesPerThread, sizes[step.tasks]);

@@ -1,0 +1,58 @@
+#include "runtime/cpu/routines.h"
+
+namespace tenfuse::runtime {
+namespace {
+
+class CpuVisit final : public Visit {
+ public:
+  explicit CpuVisit(int threads) : threads_(threads) {}
+
+  Tensor Empty(DType dtype, Tensor::Dims shape) override {
+    return Tensor::Empty(dtype, std::move(shape));
+  }
+
+  // Unlike generated code, C++ may not read a misaligned element.
+  Tensor Import(const Tensor& tensor) override {
+    const bool aligned = reinterpret_cast<uintptr_t>(tensor.data()) % ByteSize(tensor.dtype()) == 0;
+    return tensor.IsContiguous() && aligned && tensor.data() ? tensor : tensor.Clone();
+  }
+  Tensor Export(const Tensor& tensor) override { return tensor; }
+  void Copy(const Tensor& to, const Tensor& from) override { to.CopyFrom(from); }
+
+  void Run(Routine routine, std::span<const Tensor> operands, std::span<const int64_t> sizes,
+           std::span<Tensor> results) override {
+    const cpu::Job job{operands, sizes, results, *this, threads_};
+    switch (routine) {
+      case Routine::kSort: return cpu::Sort(job);
+      case Routine::kSelect: return cpu::Select(job);
+      case Routine::kScatter: return cpu::Scatter(job);
+      case Routine::kCholesky: return cpu::Cholesky(job);
+      case Routine::kSolve: return cpu::Solve(job);
+      default: return cpu::Nonzero(job);
+    }
+  }
+
+ private:
+  int threads_;
+};
+
+class CpuMachine final : public Machine {
+ public:
+  explicit CpuMachine(int threads) : threads_(threads) {}
+
+  std::unique_ptr<Visit> Begin(const Signature&, std::span<const Tensor>, std::span<const Tensor>,
+                               Stream) const override {
+    return std::make_unique<CpuVisit>(threads_);
+  }
+
+ private:
+  int threads_;
+};
+
+}  // namespace
+
+std::unique_ptr<Machine> MakeCpuMachine(int threads) {
+  return std::make_unique<CpuMachine>(threads);
+}
+
+}  // namespace tenfuse::runtime
