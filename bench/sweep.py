@@ -40,7 +40,7 @@ def add(
 
 
 def same(names: str, *inputs: Input, arguments: tuple[Any, ...] = (), **spelled: Function) -> None:
-    """Operators that take the same arguments in both libraries, with PyTorch's spelling if it differs."""
+    """Operators with the same arguments in both libraries. `spelled` has those of other names."""
     for name in [*names.split(), *spelled]:
         theirs = spelled.get(name) or getattr(torch, name)
         add(

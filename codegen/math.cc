@@ -183,12 +183,22 @@ Expr SinglePow(Expr x, Expr y) {
   return Select(Equal(x, 1) | Equal(y, 0), one, result);
 }
 
+// In float64 a small quotient of float32s truncates rightly, and its product is exact.
+Expr Remainder(Expr e) {
+  const Expr x = Cast(e.operand(0), DType::kFloat64);
+  const Expr y = Cast(e.operand(1), DType::kFloat64);
+  const Expr quotient = Unary(Op::kTrunc, x / y);
+  const Expr usual = CopySign(Abs(Cast(x - quotient * y, e.dtype())), e.operand(0));
+  return Select(~((Abs(quotient) < 0x1p26) & (Abs(y) < kInfinity)), e, usual);
+}
+
 }  // namespace
 
 Expr ExpandMath(Expr e) {
   switch (e.op()) {
     case Op::kExp: return Exp(e.operand(0));
     case Op::kExpOfNonPositive: return ExpOfNonPositive(e.operand(0));
+    case Op::kRem: return IsSingle(e) ? Remainder(e) : Expr();
     case Op::kLog: return Log(e.operand(0));
     case Op::kTanh: return Tanh(e.operand(0));
     case Op::kErf: return Erf(e.operand(0));

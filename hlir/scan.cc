@@ -14,7 +14,9 @@ ScanLoops::ScanLoops(const Kernel& kernel)
   const Scan scan = definition.scan.value_or(Scan{});
   const DType dtype = definition.buffer->dtype;
   reverse_ = scan.reverse;
-  carried_ = combine_ == Op::kAdd && dtype == DType::kFloat32 ? DType::kFloat64 : dtype;
+  carried_ = (combine_ == Op::kAdd || combine_ == Op::kLogAddExp) && dtype == DType::kFloat32
+                 ? DType::kFloat64
+                 : dtype;
   const std::span<const Index> shape = definition.buffer->shape;
   row_ = context_.NewVar(ir::Product(shape.first(scan.axis)));
   place_ = context_.NewVar(shape[scan.axis]);

@@ -11,6 +11,7 @@ enum class Routine : uint8_t {
   kSort,      // (x; axis, descending, k) -> the first k values, their indices, and all ranks.
   kSelect,    // (x; axis, k) -> the value of rank k from 0, and the first index that holds it.
   kScatter,   // (x, updates, positions; axis, count, adds) -> x, updated in order.
+              // An x of one element stands for a tensor full of it.
   kCholesky,  // (x; batch, m) -> the upper factor, from the upper triangle.
   kSolve,     // (lower triangle, right sides; batch, m, columns) -> the solutions.
   kNonzero,   // (truth values) -> the offsets of the true ones.

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "hlir/ops/formulas.h"
 #include "hlir/ops/rows.h"
 #include "hlir/ops/shapes.h"
@@ -31,28 +33,56 @@ Values ReduceMean(const OpContext& op) {
   return {rows.Finish(rows.Mean(Widened(x)), x.dtype, op.Get<bool>("keepdim"))};
 }
 
-// The extreme first, and then the least place that holds it. Places that hold a NaN count from
-// below zero, and so come before all others.
+// For each row, the first place whose element is the least, with NaN below everything.
+Value FirstLeast(const OpContext& op, const Indices& shape, size_t axis, const Element& element) {
+  const Rows rows(op, shape, {&axis, 1});
+  const Value least = rows.Reduce(Op::kMin, element);
+  const DType counter = CounterFor(rows.Length());
+  return rows.Reduce(Op::kMin, [&](const Indices& i) {
+    const Expr place = Cast(Expr(op.context(), i.empty() ? 0 : i[axis]), counter);
+    return Select(Equal(element(i), least(rows.RowOf(i))) | IsNan(element(i)), place,
+                  Like(place, HUGE_VAL));
+  });
+}
+
+// A long row is read once for the least of each part, and only the best part again. Parts may
+// overlap.
+Value FirstLeastByParts(const OpContext& op, const Indices& shape, const Element& element) {
+  constexpr int64_t kParts = 8;
+  const size_t axis = shape.size() - 1;
+  const Index size = CeilDiv(shape[axis], kParts);
+  const auto start = [&](Index part) { return Min(part * size, shape[axis] - size); };
+  const Indices parts = With(shape, axis, kParts);
+  const Value least = op.Reduce(Op::kMin, parts, {size}, [&](const Indices& i) {
+    return element(With(Without(i, axis + 1), axis, start(i[axis]) + i[axis + 1]));
+  });
+  const Value best = FirstLeast(op, parts, axis, least);
+  const auto first = [&](const Indices& row) {
+    return start(Cast(best(row), DType::kInt64).AsIndex());
+  };
+  const Value within = FirstLeast(op, With(shape, axis, size), axis, [&](const Indices& i) {
+    return element(With(i, axis, first(Without(i, axis)) + i[axis]));
+  });
+  return op.Compute(best.shape, [&](const Indices& i) {
+    return Expr(op.context(), first(i)) + Cast(within(i), DType::kInt64);
+  });
+}
+
 Strategy ArgExtreme(bool largest) {
   return [=](const OpContext& op) -> Values {
+    constexpr int64_t kLongRow = 2048;
     const Value x = op.Operand(0);
     const size_t axis = op.AxisOf(x);
     const Rows rows(op, x.shape, {&axis, 1});
     op.RequireAtMost(1, rows.Length(), "cannot reduce over no elements, got shape {}", x.shape);
     const auto element = [&](const Indices& i) {
       const Expr e = x.dtype == Bool() ? Cast(x(i), DType::kUInt8) : Widen(x(i));
-      return largest ? e : IsFloat(x.dtype) ? -e : ~e;
+      return !largest ? e : IsFloat(x.dtype) ? -e : ~e;
     };
-    const Value best = rows.Reduce(IsFloat(x.dtype) ? Op::kLarger : Op::kMax, element);
-    const DType counter = CounterFor(rows.Length());
-    const Expr length = Cast(Expr(op.context(), rows.Length()), counter);
-    const Value first = rows.Reduce(Op::kMin, [&](const Indices& i) {
-      const Expr place = Cast(Expr(op.context(), i.empty() ? 0 : i[axis]), counter);
-      return Select(IsNan(element(i)), place - length,
-                    Select(Equal(element(i), best(rows.RowOf(i))), place, length));
-    });
-    const Value place = rows.Map(first, [&](Expr e) { return Select(e < 0, e + length, e); });
-    return {rows.Finish(place, DType::kInt64, op.Get<bool>("keepdim"))};
+    const bool by_parts = axis + 1 == x.rank() && rows.Length().range().min >= kLongRow;
+    const Value places =
+        by_parts ? FirstLeastByParts(op, x.shape, element) : FirstLeast(op, x.shape, axis, element);
+    return {rows.Finish(places, DType::kInt64, op.Get<bool>("keepdim"))};
   };
 }
 

@@ -16,7 +16,7 @@ Strategy Cumulative(Domain domain, Op combine) {
     const Scan scan{axis, op.Get<bool>("reverse")};
     // A product of a few float32 neighbours may overflow where the running one does not.
     const DType dtype =
-        IsFloat(x.dtype) && combine != Op::kAdd ? DType::kFloat64 : ir::ComputeType(x.dtype);
+        IsFloat(x.dtype) && combine == Op::kMul ? DType::kFloat64 : ir::ComputeType(x.dtype);
     const Value running = op.Scanned(combine, x.shape, scan, [&, x = x](const Indices& i) {
       if (!op.Get<bool>("exclusive")) return Cast(x(i), dtype);
       const Expr start = FromBits(op.context(), dtype, IdentityOf(combine, dtype));

@@ -104,7 +104,10 @@ Value Scattered(const OpContext& op, const Value& x, const Value& updates, const
   Indices sizes = AroundAxis(x.shape, axis);
   sizes.insert(sizes.end(), {ir::Product(positions.shape), adds});
   const Value result = op.NewResult({dtype, x.shape});
-  op.Invoke(Routine::kScatter, {Converted(op, x, dtype), Converted(op, updates, dtype), positions},
+  op.Invoke(Routine::kScatter,
+            {x.uniform ? Value{.dtype = dtype, .uniform = Cast(x.uniform, dtype)}
+                       : Converted(op, x, dtype),
+             Converted(op, updates, dtype), positions},
             sizes, {result});
   return Converted(op, result, x.dtype);
 }

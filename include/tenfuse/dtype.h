@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string_view>
 #include <type_traits>
@@ -33,7 +34,10 @@ constexpr DType BFloat16() { return DType::kBFloat16; }
 std::string_view Name(DType dtype);
 DType ParseDType(std::string_view name);
 
-int ByteSize(DType dtype);
+constexpr int ByteSize(DType dtype) {
+  constexpr std::array<uint8_t, kDTypeCount> kSizes = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8};
+  return kSizes[static_cast<size_t>(dtype)];
+}
 constexpr bool IsFloat(DType dtype) { return dtype >= DType::kFloat16; }
 constexpr bool IsHalf(DType dtype) { return dtype == DType::kFloat16 || dtype == BFloat16(); }
 constexpr bool IsInteger(DType dtype) { return dtype != Bool() && !IsFloat(dtype); }

@@ -87,36 +87,60 @@ void Convert(const Line& line, int64_t begin, std::span<Element> keys) {
   }
 }
 
+// Few keys are between the bounds, so those are copied one by one from a word of mask bits.
 template <typename Key>
 Tally Count(std::span<const Key> keys, Key low, Key high, Key* between) {
   const hn::ScalableTag<Key> tag;
+  constexpr size_t kWord = 64;
   const size_t lanes = hn::Lanes(tag);
-  size_t below = 0;
-  size_t above_low = 0;
-  size_t above_high = 0;
-  size_t kept = 0;
+  auto below = hn::Zero(tag);
+  auto above_low = below;
+  auto above_high = below;
+  Key* next = between;
   size_t i = 0;
-  for (; i + lanes <= keys.size(); i += lanes) {
-    const auto vector = hn::LoadU(tag, &keys[i]);
-    const auto past_low = hn::Gt(vector, hn::Set(tag, low));
-    below += hn::CountTrue(tag, hn::Lt(vector, hn::Set(tag, low)));
-    above_low += hn::CountTrue(tag, past_low);
-    above_high += hn::CountTrue(tag, hn::Gt(vector, hn::Set(tag, high)));
-    const auto inside = hn::And(past_low, hn::Lt(vector, hn::Set(tag, high)));
-    // Some processors compress into memory far more slowly than into a register.
-    hn::StoreU(hn::Compress(vector, inside), tag, between + kept);
-    kept += hn::CountTrue(tag, inside);
+  for (; i + kWord <= keys.size(); i += kWord) {
+    uint64_t inside = 0;
+    for (size_t lane = 0; lane < kWord; lane += lanes) {
+      const auto vector = hn::LoadU(tag, &keys[i + lane]);
+      const auto past_low = hn::Gt(vector, hn::Set(tag, low));
+      below = hn::Sub(below, hn::VecFromMask(tag, hn::Lt(vector, hn::Set(tag, low))));
+      above_low = hn::Sub(above_low, hn::VecFromMask(tag, past_low));
+      above_high = hn::Sub(above_high, hn::VecFromMask(tag, hn::Gt(vector, hn::Set(tag, high))));
+      uint64_t bits = 0;
+      hn::StoreMaskBits(tag, hn::And(past_low, hn::Lt(vector, hn::Set(tag, high))),
+                        reinterpret_cast<uint8_t*>(&bits));
+      inside |= bits << lane;
+    }
+    for (; inside != 0; inside &= inside - 1) *next++ = keys[i + __builtin_ctzll(inside)];
   }
+  Tally tally;
+  tally.below = static_cast<int64_t>(hn::GetLane(hn::SumOfLanes(tag, below)));
+  tally.at_low =
+      static_cast<int64_t>(i - hn::GetLane(hn::SumOfLanes(tag, above_low))) - tally.below;
+  tally.up_to_high = static_cast<int64_t>(i - hn::GetLane(hn::SumOfLanes(tag, above_high)));
   for (const Key key : keys.subspan(i)) {
-    below += key < low;
-    above_low += key > low;
-    above_high += key > high;
-    between[kept] = key;
-    kept += key > low && key < high;
+    tally += {key < low, key == low, 0, key <= high};
+    if (key > low && key < high) *next++ = key;
   }
-  const auto count = [](size_t n) { return static_cast<int64_t>(n); };
-  return {count(below), count(keys.size() - above_low - below), count(kept),
-          count(keys.size() - above_high)};
+  tally.between = next - between;
+  return tally;
+}
+
+template <typename Key>
+void Rank(const ShortLine<Key>& keys, size_t count, ShortLine<Key>& ranks) {
+  const hn::ScalableTag<Key> tag;
+  for (size_t i = 0; i < count; i += hn::Lanes(tag)) {
+    const auto own = hn::LoadU(tag, &keys[i]);
+    const auto places = hn::Iota(tag, i);
+    auto rank = hn::Zero(tag);
+    for (size_t j = 0; j < count; ++j) {
+      const auto other = hn::Set(tag, keys[j]);
+      const auto earlier =
+          hn::Or(hn::Lt(other, own), hn::And(hn::Eq(other, own), hn::Lt(hn::Set(tag, j), places)));
+      rank = hn::Sub(rank, hn::VecFromMask(tag, earlier));
+    }
+    hn::StoreU(rank, tag, &ranks[i]);
+  }
 }
 
 template <typename Key>
@@ -135,7 +159,7 @@ size_t Find(std::span<const Key> keys, Key low, Key high) {
 
 template <typename Key>
 KeyLoops<Key> LoopsFor() {
-  return {Convert<Key>, Convert<const Key>, Count<Key>, Find<Key>};
+  return {Convert<Key>, Convert<const Key>, Count<Key>, Find<Key>, Rank<Key>};
 }
 
 std::tuple<KeyLoops<uint32_t>, KeyLoops<uint64_t>> AllKeyLoops() {

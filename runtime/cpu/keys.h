@@ -2,6 +2,7 @@
 
 #include <tenfuse/dtype.h>
 
+#include <array>
 #include <cstdint>
 #include <span>
 
@@ -33,8 +34,10 @@ struct Tally {
   }
 };
 
-// Vector code may write this many keys past the last that it keeps.
-inline constexpr int64_t kKeyPadding = 16;
+// Up to this length, comparing every pair of keys is the fastest sort.
+inline constexpr int64_t kShortLine = 48;
+template <typename Key>
+using ShortLine = std::array<Key, kShortLine>;
 
 // The vector loops, for this processor. Keys have 32 bits, or 64 for a dtype that wide.
 template <typename Key>
@@ -48,6 +51,8 @@ struct KeyLoops {
   Tally (*tally)(std::span<const Key> keys, Key low, Key high, Key* between);
   // The first place of a key in [low, high], or else the count.
   size_t (*find)(std::span<const Key> keys, Key low, Key high);
+  // Where a stable sort puts each of the first `count` keys.
+  void (*rank)(const ShortLine<Key>& keys, size_t count, ShortLine<Key>& ranks);
 };
 
 }  // namespace tenfuse::runtime::cpu

@@ -17,7 +17,25 @@ class CpuVisit final : public Visit {
     return tensor.IsContiguous() && aligned && tensor.data() ? tensor : tensor.Clone();
   }
   Tensor Export(const Tensor& tensor) override { return tensor; }
-  void Copy(const Tensor& to, const Tensor& from) override { to.CopyFrom(from); }
+
+  void Copy(const Tensor& to, const Tensor& from) override {
+    const auto axis = static_cast<size_t>(
+        std::ranges::find_if(to.shape(), [](int64_t size) { return size > 1; }) -
+        to.shape().begin());
+    const int threads =
+        static_cast<int>(std::min<int64_t>(to.bytes() / 16 / kCyclesPerThread, threads_));
+    if (threads <= 1) return to.CopyFrom(from);
+    ParallelFor(to.shape()[axis], threads, [&](int, int64_t begin, int64_t end) {
+      const auto part = [&](const Tensor& whole) {
+        Tensor::Dims shape = whole.shape();
+        shape[axis] = end - begin;
+        return Tensor::View(whole.dtype(),
+                            static_cast<char*>(whole.data()) + begin * whole.Strides()[axis], shape,
+                            whole.Strides());
+      };
+      part(to).CopyFrom(part(from));
+    });
+  }
 
   void Run(Routine routine, std::span<const Tensor> operands, std::span<const int64_t> sizes,
            std::span<Tensor> results) override {

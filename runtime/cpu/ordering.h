@@ -13,6 +13,9 @@ namespace tenfuse::runtime::cpu {
 
 inline constexpr int64_t kBlock = 1024;  // Keys at a time, which stay in the first cache.
 
+inline constexpr int64_t kApart =
+    32;  // Items between threads' scratch, so that they share no cache line.
+
 // Calls visit(keys, place of the first) on the keys of [begin, end), until it returns false.
 template <typename Key, typename Function>
 void ForEachBlock(const Line& line, int64_t begin, int64_t end, const Function& visit) {
@@ -28,6 +31,25 @@ template <typename Item>
 void SortItems(std::span<Item> items) {
   thread_local const hwy::Sorter sorter;
   sorter(items.data(), items.size(), hwy::SortAscending());
+}
+
+// Fills `items` in order, with make(key, place) for each element of the line.
+template <typename Key, typename Item, typename Make>
+void SortLine(const Line& line, std::span<Item> items, const Make& make) {
+  const KeyLoops<Key>& loops = KeyLoops<Key>::Get();
+  if (std::ssize(items) <= kShortLine) {
+    ShortLine<Key> keys{};
+    ShortLine<Key> ranks;
+    loops.load(line, 0, std::span(keys).first(items.size()));
+    loops.rank(keys, items.size(), ranks);
+    for (int64_t i = 0; i < std::ssize(items); ++i) items[ranks[i]] = make(keys[i], i);
+    return;
+  }
+  ForEachBlock<Key>(line, 0, std::ssize(items), [&](std::span<const Key> keys, int64_t first) {
+    for (int64_t i = 0; i < std::ssize(keys); ++i) items[first + i] = make(keys[i], first + i);
+    return true;
+  });
+  SortItems(items);
 }
 
 // An even sample from places that follow no period. It is sorted.

@@ -10,7 +10,7 @@
 namespace tenfuse::runtime::cpu {
 namespace {
 
-constexpr int64_t kShortLine = 1024;    // Sorted outright.
+constexpr int64_t kSortedOutright = 512;
 constexpr int64_t kLongLine = 1 << 16;  // From here on, threads can share one.
 constexpr int64_t kStretch = 1 << 14;   // What a thread takes of it at a time.
 
@@ -23,13 +23,13 @@ int64_t Reach(int64_t sample) { return static_cast<int64_t>(1.75 * std::sqrt(sam
 
 // Room for the sample, and for twice the keys that are expected between the bounds.
 int64_t RoomFor(int64_t length) {
-  if (length <= kShortLine) return length;
+  if (length <= kSortedOutright) return length;
   return length / SampleSize(length) * Reach(SampleSize(length)) * 4 + SampleSize(length);
 }
 // A selection among those keys follows.
 int64_t AllRoomFor(int64_t length) {
   const int64_t room = std::min(RoomFor(length), length);
-  return length <= kShortLine ? length : room + std::min(room, 2 * RoomFor(room));
+  return length <= kSortedOutright ? length : room + std::min(room, 2 * RoomFor(room));
 }
 
 template <typename Key>
@@ -40,9 +40,8 @@ class Selector {
   explicit Selector(int threads) : threads_(threads) {}
 
   Key KeyOfRank(const Line& line, int64_t length, int64_t rank, std::span<Key> room) const {
-    if (length <= kShortLine) {
-      loops_.load(line, 0, room.first(length));
-      SortItems(room.first(length));
+    if (length <= kSortedOutright) {
+      SortLine<Key>(line, room.first(length), [](Key key, int64_t) { return key; });
       return room[rank];
     }
     const std::span kept = room.first(std::min(RoomFor(length), length));
@@ -101,7 +100,7 @@ class Selector {
 
   Key AmongKeys(std::span<Key> keys, int64_t rank, std::span<Key> room) const {
     const int64_t length = std::ssize(keys);
-    if (length > kShortLine && std::ssize(room) >= std::min(RoomFor(length), length)) {
+    if (length > kSortedOutright && std::ssize(room) >= std::min(RoomFor(length), length)) {
       return KeyOfRank({reinterpret_cast<char*>(keys.data()), 1, UInt(8 * sizeof(Key))}, length,
                        rank, room);
     }
@@ -117,7 +116,7 @@ class Selector {
     ParallelFor((length + kStretch - 1) / kStretch, ThreadsFor(length),
                 [&](int, int64_t begin, int64_t end) {
                   Tally own;
-                  std::array<Key, 2 * kBlock + kKeyPadding> waiting;
+                  std::array<Key, 2 * kBlock> waiting;
                   const auto flush = [&] {
                     const int64_t at = filled.fetch_add(own.between);
                     if (at + own.between <= std::ssize(kept))
@@ -148,7 +147,7 @@ void SelectWith(const Job& job) {
   const bool shares_lines = axis.length >= kLongLine && axis.lines() < 4 * int64_t{job.threads};
   const int threads =
       shares_lines ? 1 : job.ThreadsFor(axis.lines() * (2 * axis.length + 100), axis.lines());
-  const int64_t room = AllRoomFor(axis.length);
+  const int64_t room = AllRoomFor(axis.length) + kApart;
   const Tensor scratch = job.visit.Scratch(room * threads * static_cast<int64_t>(sizeof(Key)));
   const Selector<Key> selector(shares_lines ? job.threads : 1);
   const int bytes = ByteSize(job.operands[0].dtype());

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int64_t kLongLine = 1 << 15;  // From here on, threads can share one.
 constexpr int kMostParts = 16;          // Each part of a sort reads the whole line.
-constexpr int64_t kSpareCandidates = 64;
+constexpr int64_t kMostInserted = 128;
 
 // An item is a key alone, or a key above its place, which makes the order stable.
 template <typename Key, typename Item>
@@ -46,12 +46,13 @@ class Sorter {
 
   void Run() {
     const bool picks =
-        Each::kHavePlaces && 8 * k_ + kSpareCandidates < axis_.length && !job_.results[2].data();
+        Each::kHavePlaces && 8 * k_ + kShortLine < axis_.length && !job_.results[2].data();
     const int64_t cycles = axis_.lines() * (axis_.length * (picks ? 1 : 16) / 2 + 100);
     const bool shares_lines = axis_.length >= kLongLine && axis_.lines() < job_.threads;
     const int threads = job_.ThreadsFor(cycles, shares_lines ? kMostParts : axis_.lines());
-    const int64_t room = picks ? 2 * k_ + kSpareCandidates : axis_.length;
-    const int64_t count = shares_lines && !picks ? room + threads : room * threads;
+    const int64_t room = picks ? 2 * k_ : axis_.length;
+    const int64_t pitch = room + kApart;
+    const int64_t count = shares_lines && !picks ? room + threads : pitch * threads;
     const Tensor scratch = job_.visit.Scratch(count * static_cast<int64_t>(sizeof(Item)));
     const std::span items(static_cast<Item*>(scratch.data()), count);
     if (shares_lines) {
@@ -60,7 +61,7 @@ class Sorter {
       return;
     }
     ParallelFor(axis_.lines(), threads, [&](int thread, int64_t begin, int64_t end) {
-      const std::span own = items.subspan(thread * room, room);
+      const std::span own = items.subspan(thread * pitch, room);
       for (int64_t line = begin; line < end; ++line)
         Finish(line, 0, picks ? Pick(line, 0, axis_.length, own) : Sort(line, own));
     });
@@ -72,17 +73,8 @@ class Sorter {
   }
 
   std::span<Item> Sort(int64_t line, std::span<Item> items) const {
-    if constexpr (Each::kHavePlaces) {
-      ForEachBlock<Key>(Input(line), 0, axis_.length,
-                        [&](std::span<const Key> keys, int64_t first) {
-                          for (int64_t i = 0; i < std::ssize(keys); ++i)
-                            items[first + i] = Each::Make(keys[i], first + i);
-                          return true;
-                        });
-    } else {
-      KeyLoops<Key>::Get().load(Input(line), 0, items);
-    }
-    SortItems(items);
+    SortLine<Key>(Input(line), items,
+                  [](Key key, int64_t place) { return Each::Make(key, place); });
     return items;
   }
 
@@ -96,10 +88,10 @@ class Sorter {
       if (end < parts && next == low) return;
       const Key span = next - 1 - low;
       int64_t before = 0;
-      std::array<Key, kKeyPadding> unused;
+
       ForEachBlock<Key>(Input(line), 0, low == 0 ? 0 : axis_.length,
                         [&](std::span<const Key> keys, int64_t) {
-                          before += KeyLoops<Key>::Get().tally(keys, low, low, unused.data()).below;
+                          before += KeyLoops<Key>::Get().tally(keys, low, low, nullptr).below;
                           return true;
                         });
       // The loop writes one item past its last, for which each part has a spare.
@@ -121,35 +113,39 @@ class Sorter {
   // The best k of [begin, end). Few elements beat the k-th best so far, and vectors skip the rest.
   std::span<Item> Pick(int64_t line, int64_t begin, int64_t end, std::span<Item> candidates) const {
     size_t count = 0;
-    Key worst = kLargest;
-    const auto thin_out = [&] {
-      SortItems(candidates.first(count));
-      count = std::min<size_t>(count, k_);
-    };
     if constexpr (Each::kHavePlaces) {
+      // A few are kept in order. Many are sorted only when there is no room for more.
+      const bool in_order = k_ <= kMostInserted;
+      const size_t k = k_;
+      Key worst = kLargest;
       const auto find = KeyLoops<Key>::Get().find;
       ForEachBlock<Key>(Input(line), begin, end, [&](std::span<const Key> keys, int64_t first) {
         for (size_t i = 0; (i += find(keys.subspan(i), 0, worst)) < keys.size(); ++i) {
-          candidates[count++] = Each::Make(keys[i], first + static_cast<int64_t>(i));
-          if (count < candidates.size()) continue;
-          thin_out();
+          size_t slot = count++;
+          for (; in_order && slot > 0 && keys[i] < Each::Open(candidates[slot - 1]).first; --slot)
+            candidates[slot] = candidates[slot - 1];
+          candidates[slot] = Each::Make(keys[i], first + static_cast<int64_t>(i));
+          if (count < (in_order ? k : candidates.size())) continue;
+          if (!in_order) SortItems(candidates);
+          count = k;
           // A later tie loses, and nothing beats the least key.
-          worst = Each::Open(candidates[count - 1]).first;
+          worst = Each::Open(candidates[k - 1]).first;
           if (worst-- == 0) return false;
         }
         return true;
       });
+      if (!in_order) SortItems(candidates.first(count));
     }
-    thin_out();
-    return candidates.first(count);
+    return candidates.first(std::min<size_t>(count, k_));
   }
 
   void PickTogether(int64_t line, std::span<Item> items, int parts) const {
     std::array<std::span<Item>, kMostParts> picked;
-    const size_t room = items.size() / parts;
+    const size_t room = items.size() / parts - kApart;
     ParallelFor(parts, parts, [&](int, int64_t begin, int64_t end) {
-      picked[begin] = Pick(line, ShareStart(axis_.length, begin, parts),
-                           ShareStart(axis_.length, end, parts), items.subspan(begin * room, room));
+      picked[begin] =
+          Pick(line, ShareStart(axis_.length, begin, parts), ShareStart(axis_.length, end, parts),
+               items.subspan(begin * (room + kApart), room));
     });
     size_t count = 0;
     for (const std::span<Item> part : picked) {
@@ -220,7 +216,9 @@ void Sort(const Job& job) {
   const Axis axis(job.sizes);
   if (job.operands[0].size() == 0) return;
   const bool wide = ByteSize(job.operands[0].dtype()) == 8;
-  if (!job.results[1].data() && !job.results[2].data() && job.sizes[4] == axis.length) {
+  // Keys alone sort faster, but take longer to turn back into values.
+  if (!job.results[1].data() && !job.results[2].data() && job.sizes[4] == axis.length &&
+      axis.length > kShortLine) {
     return wide ? Sorter<uint64_t, uint64_t>(job).Run() : Sorter<uint32_t, uint32_t>(job).Run();
   }
   if (wide) return Sorter<uint64_t, hwy::uint128_t>(job).Run();

@@ -89,11 +89,11 @@ HWY_INLINE void Eliminate(T* matrix, int64_t pitch, int64_t order, int64_t i, in
 
 // In place. False if a pivot is not positive.
 template <typename T>
-bool Factorise(T* matrix, int64_t order) {
+bool Factorise(T* matrix, int64_t pitch, int64_t order) {
   for (int64_t i = 0; i < order; ++i) {
-    T* row = matrix + i * order;
+    T* row = matrix + i * pitch;
     // From a whole vector's border, so that a round order leaves no tail.
-    Eliminate(matrix, order, order, i, i - i % 16, order, matrix, 1, order);
+    Eliminate(matrix, pitch, order, i, i - i % 16, order, matrix, 1, pitch);
     if (!(row[i] > 0)) return false;
     const T pivot = std::sqrt(row[i]);
     for (int64_t j = i + 1; j < order; ++j) row[j] /= pivot;
@@ -136,18 +136,26 @@ void CholeskyAs(const Job& job) {
   const int64_t batch = job.sizes[0];
   const int64_t order = job.sizes[1];
   std::atomic<int64_t> failed = batch;
-  ParallelFor(batch, job.ThreadsFor(batch * order * (order * order / 64 + order + 50), batch),
-              [&](int, int64_t begin, int64_t end) {
-                const IeeeArithmetic ieee;
-                for (int64_t k = begin; k < end; ++k) {
-                  T* matrix = static_cast<T*>(job.results[0].data()) + k * order * order;
-                  std::copy_n(static_cast<const T*>(job.operands[0].data()) + k * order * order,
-                              order * order, matrix);
-                  if (Factorise(matrix, order)) continue;
-                  for (int64_t seen = failed; k < seen && !failed.compare_exchange_weak(seen, k);) {
-                  }
-                }
-              });
+  const int threads = job.ThreadsFor(batch * order * (order * order / 64 + order + 50), batch);
+  // With an odd number of cache lines to a row, a column does not crowd into a few sets.
+  const int64_t pitch = ((order + 15) / 16 | 1) * 16;
+  const Tensor scratch =
+      job.visit.Scratch(threads * order * pitch * static_cast<int64_t>(sizeof(T)));
+  ParallelFor(batch, threads, [&](int thread, int64_t begin, int64_t end) {
+    const IeeeArithmetic ieee;
+    T* matrix = static_cast<T*>(scratch.data()) + thread * order * pitch;
+    for (int64_t k = begin; k < end; ++k) {
+      const T* given = static_cast<const T*>(job.operands[0].data()) + k * order * order;
+      T* result = static_cast<T*>(job.results[0].data()) + k * order * order;
+      for (int64_t i = 0; i < order; ++i) std::copy_n(given + i * order, order, matrix + i * pitch);
+      const bool definite = Factorise(matrix, pitch, order);
+      for (int64_t i = 0; i < order; ++i)
+        std::copy_n(matrix + i * pitch, order, result + i * order);
+      if (definite) continue;
+      for (int64_t seen = failed; k < seen && !failed.compare_exchange_weak(seen, k);) {
+      }
+    }
+  });
   if (failed < batch) RefuseIndefinite(failed);
 }
 

@@ -69,7 +69,11 @@ class Routines {
                const Tensor& result) {
     const Axis axis(sizes);
     const int64_t count = sizes[3];
-    visit_.Copy(result, operands[0]);
+    const Tensor& x = operands[0];
+    const Tensor::Dims& shape = result.shape();
+    visit_.Copy(result, Tensor::View(x.dtype(), x.data(), shape,
+                                     Tensor::Dims(x.size() == 1 ? shape.size() : 0))
+                            .OnDevice(x.device()));
     if (operands[1].size() == 0) return;
     const Tensor order =
         SortItems(operands[2], Axis(std::vector<int64_t>{1, count, 1}), false, count).places;

@@ -82,7 +82,7 @@ PATTERNS = {
 @pytest.mark.parametrize("pattern", PATTERNS)
 def test_threads_share_one_long_row(pattern, threads):
     x = PATTERNS[pattern](150_001)
-    for k in (1, 90, 70_000, x.size):
+    for k in (1, 90, 700, 70_000, x.size):
         graph, expected = all_of(x, 0, k, k == 90)
         for actual, wanted in zip(
             tenfuse.compile(build(graph, x), threads=threads)(x), expected, strict=True
@@ -161,10 +161,11 @@ def test_kthvalue_past_32_bits_copies_nothing():
 
 
 @pytest.mark.parametrize("dtype", ["bool", "uint8", "int64", "float16", "float32", "float64"])
-@pytest.mark.parametrize(("shape", "axis"), [((6, 75), 1), ((40, 21), 0)])
+@pytest.mark.parametrize(("shape", "axis"), [((6, 75), 1), ((40, 21), 0), ((5, 2053), 1)])
 def test_the_first_extreme_wins(dtype, shape, axis):
     x = with_ties(shape, dtype)
     x[1] = x[:, 2] = x[0, 0]
+    x[3:] = random(x[3:].shape, dtype, 1)
     expected = [np.argmax(x, axis), np.argmin(x, axis, keepdims=True)]
     check(lambda b, x: [b.argmax(x, axis), b.argmin(x, axis, True)], x, expect=expected, kernels=1)
 

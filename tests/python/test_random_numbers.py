@@ -15,7 +15,7 @@ def draw(graph, target="cpu", **options):
 
 
 def distance(samples, cdf):
-    """Kolmogorov and Smirnov's statistic, which a right generator keeps below 2 at all but 0.07%."""
+    """Kolmogorov and Smirnov's statistic, which is below 2 for all but 0.07% of fair samples."""
     return (
         np.abs(cdf(np.sort(samples.astype("d"))) - np.linspace(0, 1, samples.size)).max()
         * samples.size**0.5
