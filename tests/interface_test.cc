@@ -38,6 +38,25 @@ TEST(Interface, SizesAreExpressions) {
   EXPECT_THAT([&] { return n.value(); }, Refuses("not known until the program runs"));
 }
 
+TEST(Interface, ALoopAppendsToAnArray) {
+  NetBuilder b;
+  const Variable x = b.CreateInput(Float(32), {"n"});
+  const NetBuilder::Variables state =
+      b.WhileLoop([&](const auto& values) { return values[0] < 2; },
+                  [&](const auto& values) -> NetBuilder::Variables {
+                    const Variable best = b.TopK(x, 2)[0] * b.Cast(values[0] + 1, Float(32));
+                    return {values[0] + 1, b.ArrayWrite(best, values[0], values[1])};
+                  },
+                  {b.FillConstant({}, 0), b.CreateArray(Float(32))});
+  const Executable executable = Compile(b.Build({b.ArrayToTensor(state[1], 0)[0], state[1]}));
+
+  const std::vector<float> data = {3, 1, 5};
+  const std::vector<Tensor> results = executable.Run({Tensor::View(data.data(), {3})});
+  EXPECT_THAT(Floats(results[0]), ElementsAre(5, 3, 10, 6));
+  ASSERT_EQ(results[1].kind(), Tensor::Kind::kArray);
+  EXPECT_THAT(Floats(results[1].parts()[1]), ElementsAre(10, 6));
+}
+
 TEST(Interface, RefusalsAreExceptions) {
   NetBuilder b;
   const Variable x = b.CreateInput(Float(32), {2}, "x");

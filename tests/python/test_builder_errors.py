@@ -6,6 +6,11 @@ import tenfuse
 
 OTHER = tenfuse.NetBuilder().create_input("float32", ["k"])
 
+
+def sparse(b, x):
+    return b.selected_rows(b.constant([0, 1]), x, 2)
+
+
 # x is float32 [2, 3], and n is int8 [3].
 REFUSALS = [
     (lambda b, x, n: x + n, "add: operands must have one dtype, got float32 and int8"),
@@ -41,6 +46,51 @@ REFUSALS = [
     (lambda b, x, n: x[n], "use gather"),
     (lambda b, x, n: b.gather(x, x), "gather: the index needs an integer dtype, got float32"),
     (lambda b, x, n: b.take_along_axis(x, n, 0), "take_along_axis: needs equal ranks"),
+    (lambda b, x, n: b.sort(x[0, 0], 1), r"sort: axis 1 is outside \[-1, 1\)"),
+    (lambda b, x, n: b.argsort(x[0, 0], -2), r"argsort: axis -2 is outside \[-1, 1\)"),
+    (lambda b, x, n: b.top_k(x[0, 0], 1, 1), r"top_k: axis 1 is outside \[-1, 1\)"),
+    (lambda b, x, n: b.cumsum(x[0, 0], 1), r"cumsum: axis 1 is outside \[-1, 1\)"),
+    (lambda b, x, n: b.top_k(x, 0), "top_k: k must be at least 1, got 0"),
+    (lambda b, x, n: b.kthvalue(x, 0), r"kthvalue: k must be in \[1, 3\], got 0"),
+    (lambda b, x, n: b.kthvalue(x[0, 0], 2), r"kthvalue: k must be in \[1, 1\], got 2"),
+    (lambda b, x, n: b.argmax(x[:0], 0), "argmax: cannot reduce over no elements"),
+    (lambda b, x, n: b.cummax(x, dtype="int8"), "cummax: dtype must be int32 or int64, got int8"),
+    (lambda b, x, n: b.logcumsumexp(n), "logcumsumexp: needs a float dtype"),
+    (lambda b, x, n: b.identity_loss(x, "most"), "identity_loss: .*most"),
+    (lambda b, x, n: b.clip_by_norm(sparse(b, x), -1), "clip_by_norm: max_norm must be above 0"),
+    (lambda b, x, n: b.exp(sparse(b, x)), "exp: .*sparse rows"),
+    (lambda b, x, n: b.increment(x), "increment: needs exactly one element"),
+    (lambda b, x, n: b.sum([x, x[0]]), r"sum: .*\[2, 3\] and \[3\]"),
+    (lambda b, x, n: b.dropout_infer(x, 2), r"dropout_infer: dropout_prob must be in \[0, 1\]"),
+    (lambda b, x, n: b.bitcast_convert(x, "int64"), r"bitcast_convert: .*\[2, 3\]"),
+    (lambda b, x, n: b.randint([2]), "randint: needs max > min, got min 0 and max 0"),
+    (lambda b, x, n: b.gaussian_random([2], std=-1), "gaussian_random: std cannot be negative"),
+    (lambda b, x, n: b.uniform_random([2], diag_num=3), "position 2 is outside 2 elements"),
+    (lambda b, x, n: b.squeeze(x, [0]), "squeeze: axis 0 must have size 1"),
+    (lambda b, x, n: b.flatten(x, 1, 0), "flatten: start_axis 1 comes after stop_axis 0"),
+    (lambda b, x, n: b.stack([x, x[0]]), r"stack: .*\[2, 3\] and \[3\]"),
+    (lambda b, x, n: b.repeat(x, 0, 0), "repeat: repeats must be at least 1, got 0"),
+    (lambda b, x, n: b.pad(x, [0, -1]), "pad: pads cannot be negative"),
+    (lambda b, x, n: b.pad(x, [2, 0], "reflect"), "pad: reflecting needs each pad below its size"),
+    (lambda b, x, n: b.fill_diagonal(x[None], 1), "above rank 2 all sizes must be equal"),
+    (lambda b, x, n: b.slice_assign(x, x, [0], [0], [1]), r"slice_assign: .*\[1, 3\]"),
+    (lambda b, x, n: b.gather_nd(x, n), "gather_nd: the index's last size must be .* at most 2"),
+    (lambda b, x, n: b.scatter_add(x, x, n[None]), "scatter_add: the index must have rank 1"),
+    (lambda b, x, n: b.one_hot(n, 1, 0, 0), "one_hot: depth must be at least 1, got 0"),
+    (lambda b, x, n: b.masked_select(x, x), "masked_select: the mask must be bool, got float32"),
+    (lambda b, x, n: b.ctc_align(n), "ctc_align: needs int32 or int64, got int8"),
+    (lambda b, x, n: b.cross(x, x, 0), "cross: needs an axis of size 3"),
+    (lambda b, x, n: b.cholesky(x), "cholesky: needs square matrices"),
+    (lambda b, x, n: b.triangular_solve(x[:, :2], x[:1]), "cannot solve shapes"),
+    (lambda b, x, n: b.pool2d(x[None, None], "max", [3]), "a window of 3 does not fit size 2"),
+    (lambda b, x, n: b.pool2d(x[None, None], "min", [1]), "pool2d: pooling_type .*min"),
+    (lambda b, x, n: b.lp_pool2d(x[None, None], 0, [1]), "lp_pool2d: norm_type must be nonzero"),
+    (lambda b, x, n: b.resize(x, [4, 4]), r"resize: needs shape \[N, C, H, W\]"),
+    (lambda b, x, n: b.array_write(n, 0, b.array_write(x, 0)), "array holds float32, got int8"),
+    (lambda b, x, n: b.array_write(x[0], 0, b.array_write(x, 0)), "holds tensors of rank 2"),
+    (lambda b, x, n: b.array_write(x, x[0, 0]), "a position must be an integer, got float32"),
+    (lambda b, x, n: b.array_read(b.create_array("int8"), 0), "nothing has been written"),
+    (lambda b, x, n: b.cond(x[0, 0], lambda: [x], lambda: [x]), "the predicate must be bool"),
     (lambda b, x, n: b.arange(0, 5, 0, "int32"), "arange: step cannot be 0"),
     (lambda b, x, n: b.constant([300], dtype="int8"), "constant: .*300"),
     (lambda b, x, n: b.fill_constant([1], "many"), "fill_constant: the value must be a number"),

@@ -174,7 +174,12 @@ def scattered(x, updates, index, axis, adds):
 @pytest.mark.parametrize(
     ("dtype", "shape", "axis", "count"),
     [(dtype, (3, 6, 17), 1, 9) for dtype in DTYPES]
-    + [("float32", (50,), 0, 2500), ("float32", (900, 40), 0, 70), ("int32", (4, 5), -1, 0)],
+    + [
+        ("float32", (50,), 0, 2500),
+        ("float32", (900, 40), 0, 70),
+        ("float64", (30, 700), 0, 70),
+        ("int32", (4, 5), -1, 0),
+    ],
 )
 def test_scatters_apply_repeats_in_order(dtype, shape, axis, count):
     x, sizes = random(shape, dtype), list(shape)
