@@ -28,6 +28,8 @@ const Registry& Operators() {
     AddPoolingOperators(all);
     AddResizeOperator(all);
     AddLinearAlgebraOperators(all);
+    AddProductOperators(all);
+    AddConvolutionOperators(all);
     AddArrayOperators(all);
     AddControlOperators(all);
     AddSparseOperators(all);

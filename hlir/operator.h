@@ -159,6 +159,8 @@ void AddNormalisationOperators(Registry& registry);
 void AddPoolingOperators(Registry& registry);
 void AddResizeOperator(Registry& registry);
 void AddLinearAlgebraOperators(Registry& registry);
+void AddProductOperators(Registry& registry);
+void AddConvolutionOperators(Registry& registry);
 void AddArrayOperators(Registry& registry);
 void AddControlOperators(Registry& registry);
 

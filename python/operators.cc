@@ -350,6 +350,14 @@ void BindOperators(Reference& reference) {
 
   reference.Section("Linear algebra");
   reference
+      .Add("matmul", &B::Matmul,
+           "`alpha` times NumPy's `matmul`, which is also `x @ y`. A transpose swaps the last two "
+           "axes, and does nothing to a vector.",
+           "x"_a, "y"_a, "transpose_x"_a = false, "transpose_y"_a = false, "alpha"_a = 1.0)
+      .Add("mul", &B::Mul,
+           "A matrix product, in which that many leading axes of each are its rows and the others "
+           "its columns. `is_infer` transposes y's matrix.",
+           "x"_a, "y"_a, "x_num_col_dims"_a = 1, "y_num_col_dims"_a = 1, "is_infer"_a = false)
       .Add("cross", &B::Cross, "By default along the first axis of size 3.", "x"_a, "y"_a,
            "axis"_a = nb::none())
       .Add("cholesky", &B::Cholesky,
@@ -364,7 +372,30 @@ void BindOperators(Reference& reference) {
 
   reference.Section("Neural networks",
                     "Floats only, apart from `resize`. Layouts are 'NCHW' and 'NHWC'.");
+  const auto convolution = [&](const char* name, auto method, size_t sides, const char* text) {
+    reference.Add(name, method, text, "x"_a, "w"_a, "strides"_a = Axes(sides, 1),
+                  "paddings"_a = Axes(sides, 0), "dilations"_a = Axes(sides, 1), "groups"_a = 1,
+                  "data_format"_a = sides == 2 ? "NCHW" : "NCDHW",
+                  "padding_algorithm"_a = "EXPLICIT");
+  };
+  convolution("conv2d", &B::Conv2d, 2,
+              "Cross-correlation with w of shape `[O, C/groups, h, w]`, or in NHWC `[O, h, w, "
+              "C/groups]`. It pads with zeros, by the rules of `pool2d`.");
+  convolution("depthwise_conv2d", &B::DepthwiseConv2d, 2,
+              "`conv2d` with a group for each channel.");
+  convolution("conv3d", &B::Conv3d, 3, "As `conv2d`, in 'NCDHW' or 'NDHWC'.");
   reference
+      .Add("conv", &B::Conv,
+           "As `conv2d`, over one to three axes. 'backward_data' takes `(w, dy)` and gives dx, and "
+           "'backward_filter' takes `(x, dy)` and gives dw. `output_shape` is that gradient's.",
+           "x"_a, "w"_a, "strides"_a = Axes{1, 1}, "paddings"_a = Axes{0, 0},
+           "dilations"_a = Axes{1, 1}, "groups"_a = 1, "conv_type"_a = "forward",
+           "data_format"_a = "NCHW", "padding_algorithm"_a = "EXPLICIT", "output_shape"_a = Axes())
+      .Add("scaled_dot_product_attention", &B::ScaledDotProductAttention,
+           "On `[..., heads, length, depth]`. A bool mask keeps, and a float mask adds. k and v "
+           "may have fewer heads, which divide q's. A row that is all masked gives zeros.",
+           "q"_a, "k"_a, "v"_a, "mask"_a = nb::none(), "is_causal"_a = false,
+           "scale"_a = nb::none())
       .Add("pool2d", &B::Pool2d,
            "'max' or 'avg'. Padding is `[h, w]` or `[top, left, bottom, right]`, or 'SAME' or "
            "'VALID' by `padding_algorithm`. `exclusive` averages over real cells only. With "

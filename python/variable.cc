@@ -166,6 +166,10 @@ void BindVariable(nb::module_& module) {
             return TrueDivide(x.builder(), x.dtype(), y, x);
           },
           nb::is_operator())
+      .def(
+          "__matmul__",
+          [](const Variable& x, const Variable& y) { return x.builder().Matmul(x, y); },
+          nb::is_operator())
       .def("__neg__", [](const Variable& x) { return -x; })
       .def("__pos__", [](const Variable& x) { return x; })
       .def("__invert__", [](const Variable& x) { return ~x; })

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "hlir/ops/shapes.h"
+#include "hlir/ops/windows.h"
 
 namespace tenfuse::hlir {
 namespace {
@@ -30,46 +31,15 @@ struct Windows {
   }
 };
 
-// A list of one entry serves both axes.
-Index ForAxis(const OpContext& op, std::string_view attribute, size_t side, int64_t least) {
-  const auto& list = op.Get<Indices>(attribute);
-  op.Require(list.size() == 1 || list.size() == 2, "{} must have 1 or 2 entries, got {}", attribute,
-             list);
-  const Index entry = list[side % list.size()];
-  op.RequireAtMost(least, entry, "{} must be at least {}, got {}", attribute, least, list);
-  return entry;
-}
-
 bool Flag(const OpContext& op, std::string_view attribute) {
   return op.Has(attribute) && op.Get<bool>(attribute);
-}
-
-void Pad(const OpContext& op, size_t side, Windows& windows) {
-  const size_t algorithm = op.Has("padding_algorithm")
-                               ? op.Choice("padding_algorithm", {"EXPLICIT", "VALID", "SAME"})
-                               : 0;
-  const auto& given = op.Get<Indices>("padding");
-  if (algorithm == 2) {
-    const Index total = Max(
-        (CeilDiv(windows.size, windows.stride) - 1) * windows.stride + windows.taps - windows.size,
-        0);
-    windows.before = total / 2;
-    windows.after = total - windows.before;
-  } else if (algorithm == 0) {
-    op.Require(given.size() == 1 || given.size() == 2 || given.size() == 4,
-               "padding must have 1, 2 or 4 entries, got {}", given);
-    windows.before = given[side % given.size()];
-    windows.after = given[(side + 2) % given.size()];
-    op.RequireAtMost(0, Min(windows.before, windows.after), "padding cannot be negative, got {}",
-                     given);
-  }
 }
 
 Windows WindowsOf(const OpContext& op, const Value& x, size_t side) {
   const size_t axis = side + (IsChannelsLast(op, "data_format", x) ? 1 : 2);
   Windows windows{axis, x.shape[axis], 1, x.shape[axis]};
   if (Flag(op, "global_pooling")) return windows;
-  const Index kernel = ForAxis(op, "kernel_size", side, 1);
+  const Index kernel = ForSide(op, "kernel_size", side, 2);
   if (Flag(op, "adaptive")) {
     windows.count = kernel;
     windows.adaptive = windows.size % kernel != 0;
@@ -79,13 +49,12 @@ Windows WindowsOf(const OpContext& op, const Value& x, size_t side) {
     return windows;
   }
   windows.taps = kernel;
-  windows.stride = op.Has("stride") ? ForAxis(op, "stride", side, 1) : kernel;
-  Pad(op, side, windows);
-  const Index room = windows.size + windows.before + windows.after - kernel;
-  const Index steps = Flag(op, "ceil_mode") ? CeilDiv(room, windows.stride) : room / windows.stride;
-  op.RequireAtMost(0, steps, "a window of {} does not fit size {} and its padding", kernel,
-                   windows.size);
-  windows.count = steps + 1;
+  windows.stride = op.Has("stride") ? ForSide(op, "stride", side, 2) : kernel;
+  const Padding padding = PaddingOf(op, "padding", side, 2, windows.size, windows.stride, kernel);
+  windows.before = padding.before;
+  windows.after = padding.after;
+  windows.count =
+      CountWindows(op, windows.size, padding, windows.stride, kernel, Flag(op, "ceil_mode"));
   return windows;
 }
 

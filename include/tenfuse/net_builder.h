@@ -325,6 +325,18 @@ class NetBuilder {
   Variable SliceArrayDense(const Variable& input, const Operands& starts);
 
   // Linear algebra.
+  Variable Matmul(const Variable& x, const Variable& y, bool transpose_x = false,
+                  bool transpose_y = false, double alpha = 1.0) {
+    return Apply("matmul", {x, y},
+                 {{"transpose_x", transpose_x}, {"transpose_y", transpose_y}, {"alpha", alpha}});
+  }
+  Variable Mul(const Variable& x, const Variable& y, int64_t x_num_col_dims = 1,
+               int64_t y_num_col_dims = 1, bool is_infer = false) {
+    return Apply("mul", {x, y},
+                 {{"x_num_col_dims", x_num_col_dims},
+                  {"y_num_col_dims", y_num_col_dims},
+                  {"is_infer", is_infer}});
+  }
   Variable Cross(const Variable& x, const Variable& y, std::optional<int64_t> axis = {}) {
     return Apply("cross", {x, y}, {{"axis", axis}});
   }
@@ -342,6 +354,41 @@ class NetBuilder {
   }
 
   // Neural networks.
+  Variable Conv2d(const Variable& x, const Variable& w, const Sizes& strides = {1, 1},
+                  const Sizes& paddings = {0, 0}, const Sizes& dilations = {1, 1},
+                  int64_t groups = 1, Text data_format = "NCHW",
+                  Text padding_algorithm = "EXPLICIT") {
+    return Apply("conv2d", {x, w},
+                 Windows(strides, paddings, dilations, groups, data_format, padding_algorithm));
+  }
+  Variable DepthwiseConv2d(const Variable& x, const Variable& w, const Sizes& strides = {1, 1},
+                           const Sizes& paddings = {0, 0}, const Sizes& dilations = {1, 1},
+                           int64_t groups = 1, Text data_format = "NCHW",
+                           Text padding_algorithm = "EXPLICIT") {
+    return Apply("depthwise_conv2d", {x, w},
+                 Windows(strides, paddings, dilations, groups, data_format, padding_algorithm));
+  }
+  Variable Conv3d(const Variable& x, const Variable& w, const Sizes& strides = {1, 1, 1},
+                  const Sizes& paddings = {0, 0, 0}, const Sizes& dilations = {1, 1, 1},
+                  int64_t groups = 1, Text data_format = "NCDHW",
+                  Text padding_algorithm = "EXPLICIT") {
+    return Apply("conv3d", {x, w},
+                 Windows(strides, paddings, dilations, groups, data_format, padding_algorithm));
+  }
+  Variable Conv(const Variable& x, const Variable& w, const Sizes& strides = {1, 1},
+                const Sizes& paddings = {0, 0}, const Sizes& dilations = {1, 1}, int64_t groups = 1,
+                Text conv_type = "forward", Text data_format = "NCHW",
+                Text padding_algorithm = "EXPLICIT", const Sizes& output_shape = {}) {
+    auto attributes = Windows(strides, paddings, dilations, groups, data_format, padding_algorithm);
+    attributes.insert(attributes.end(), {{"conv_type", conv_type}, {"output_shape", output_shape}});
+    return Apply("conv", {x, w}, attributes);
+  }
+  Variable ScaledDotProductAttention(const Variable& q, const Variable& k, const Variable& v,
+                                     const std::optional<Variable>& mask = {},
+                                     bool is_causal = false, std::optional<double> scale = {}) {
+    return Apply("scaled_dot_product_attention", Given({q, k, v, mask}),
+                 {{"is_causal", is_causal}, {"scale", scale}});
+  }
   Variable Pool2d(const Variable& x, Text pooling_type, const Sizes& kernel_size,
                   const Sizes& stride = {1, 1}, const Sizes& padding = {0, 0},
                   bool ceil_mode = false, bool exclusive = true, bool global_pooling = false,
@@ -459,6 +506,13 @@ class NetBuilder {
   Variable Apply(Text name, const Operands& operands,
                  const std::vector<Attribute>& attributes = {});
   static Operands Given(const std::vector<std::optional<Operand>>& operands);
+  static std::vector<Attribute> Windows(const Sizes& strides, const Sizes& paddings,
+                                        const Sizes& dilations, int64_t groups, Text data_format,
+                                        Text padding_algorithm) {
+    return {{"strides", strides},         {"paddings", paddings},
+            {"dilations", dilations},     {"groups", groups},
+            {"data_format", data_format}, {"padding_algorithm", padding_algorithm}};
+  }
   Variable ReduceOver(const std::string& name, const Operand& extent, const Term& body);
 
   std::shared_ptr<BuilderState> state_;
