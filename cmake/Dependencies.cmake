@@ -6,6 +6,11 @@ pkg_check_modules(isl REQUIRED IMPORTED_TARGET isl)
 
 pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy libhwy-contrib)
 
+# Reads ONNX files. It is only headers, so it cannot clash with the host program's protobuf.
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+add_library(tenfuse_protozero INTERFACE)
+target_include_directories(tenfuse_protozero SYSTEM INTERFACE ${PROTOZERO_INCLUDE_DIR})
+
 find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
 llvm_map_components_to_libnames(llvm_libraries orcjit passes x86codegen x86desc x86info)
 add_library(tenfuse_llvm INTERFACE)

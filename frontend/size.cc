@@ -67,6 +67,9 @@ Size operator%(const Size& a, const Size& b) {
   });
 }
 
+Size Min(const Size& a, const Size& b) { return Combine(a, b, ir::Min); }
+Size Max(const Size& a, const Size& b) { return Combine(a, b, ir::Max); }
+
 std::ostream& operator<<(std::ostream& stream, const Size& size) {
   return stream << size.ToString();
 }

@@ -12,8 +12,8 @@ foreach(source ${python_sources})
 endforeach()
 
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN tenfuse
-                    arrays.cc builder.cc casters.cc device_array.cc module.cc operators.cc
-                    variable.cc)
+                    arrays.cc builder.cc casters.cc device_array.cc module.cc onnx.cc
+                    operators.cc variable.cc)
 target_link_libraries(_core PRIVATE tenfuse Python::NumPy)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN)
 tenfuse_warnings(_core)

@@ -4,6 +4,7 @@
 
 #include "arrays.h"
 #include "casters.h"
+#include "onnx.h"
 
 namespace tenfuse::python {
 namespace {
@@ -115,6 +116,7 @@ void BindProgram(nb::module_& module) {
   nb::class_<Program>(module, "Program", "A finished graph. It never changes.")
       .def_prop_ro("name", &Program::name)
       .def_prop_ro("input_names", &Program::InputNames)
+      .def_prop_ro("output_names", &Program::OutputNames)
       .def("__str__", &Program::ToString);
 
   nb::class_<Executable>(module, "Executable", "A compiled program, for every size of its symbols.")
@@ -170,4 +172,5 @@ NB_MODULE(_core, module) {  // NOLINT
   python::BindDeviceArray(module);
   python::BindProgram(module);
   python::BindBuilder(module);
+  python::BindOnnx(module, error);
 }

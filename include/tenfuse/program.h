@@ -20,6 +20,13 @@ class Program {
 
   const std::string& name() const;
   std::vector<std::string> InputNames() const;
+  // Those of an imported model. A builder's outputs have none.
+  const std::vector<std::string>& OutputNames() const { return output_names_; }
+  Program WithOutputNames(std::vector<std::string> names) const {
+    Program named = *this;
+    named.output_names_ = std::move(names);
+    return named;
+  }
   // All inputs in order, from the first few and the rest by name.
   std::vector<Tensor> OrderInputs(std::vector<Tensor> first,
                                   const std::map<std::string, Tensor>& named) const;
@@ -28,6 +35,7 @@ class Program {
 
  private:
   std::shared_ptr<const hlir::ProgramData> data_;
+  std::vector<std::string> output_names_;
 };
 
 // Runs the program with no compiler, slowly. It is the reference for compiled results.

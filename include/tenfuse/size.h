@@ -51,6 +51,9 @@ class Size {
   std::shared_ptr<ir::Context> context_;
 };
 
+Size Min(const Size& a, const Size& b);
+Size Max(const Size& a, const Size& b);
+
 using Shape = std::vector<Size>;
 
 }  // namespace tenfuse

@@ -3,3 +3,4 @@
 #include <tenfuse/error.h>        // IWYU pragma: export
 #include <tenfuse/executable.h>   // IWYU pragma: export
 #include <tenfuse/net_builder.h>  // IWYU pragma: export
+#include <tenfuse/onnx.h>         // IWYU pragma: export

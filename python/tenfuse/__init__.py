@@ -1,6 +1,7 @@
 """A JIT compiler for tensor expressions: build a graph, compile it once, run it at any size."""
 
 from tenfuse._core import (
+    ConstantNeeded,
     DeviceArray,
     Error,
     Executable,
@@ -10,12 +11,14 @@ from tenfuse._core import (
     Size,
     Variable,
     compile,
+    from_onnx,
     interpret,
     seed,
     to_device,
 )
 
 __all__ = [
+    "ConstantNeeded",
     "DeviceArray",
     "Error",
     "Executable",
@@ -25,6 +28,7 @@ __all__ = [
     "Size",
     "Variable",
     "compile",
+    "from_onnx",
     "interpret",
     "seed",
     "to_device",

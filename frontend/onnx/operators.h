@@ -1,0 +1,44 @@
+#pragma once
+
+#include "frontend/onnx/node.h"
+
+namespace tenfuse::onnx {
+
+// How the results of an operator can be known when importing.
+enum class Folding : uint8_t {
+  kNever,
+  kComputes,  // From small constants, or by the arithmetic of sizes.
+  kMoves,     // Likewise, and it only rearranges its first input, which may so hold sizes.
+  kJoins,     // The same, of all inputs.
+};
+
+struct Operator {
+  Translator translate;
+  Folding folding = Folding::kNever;
+};
+
+using Table = std::map<std::string, Operator, std::less<>>;
+
+const Table& Operators();
+
+void Add(Table& table, Folding folding, const std::map<std::string, Translator>& translators);
+
+// Each is in the file of its name in ops/.
+void AddAttention(Table& table);
+void AddControlFlow(Table& table);
+void AddEinsum(Table& table);
+void AddIndexing(Table& table);
+void AddLayout(Table& table);
+void AddNormalisation(Table& table);
+void AddPointwise(Table& table);
+void AddPooling(Table& table);
+void AddProducts(Table& table);
+void AddQuantisation(Table& table);
+void AddRecurrent(Table& table);
+void AddReductions(Table& table);
+void AddSampling(Table& table);
+void AddSequences(Table& table);
+void AddSignal(Table& table);
+void AddSources(Table& table);
+
+}  // namespace tenfuse::onnx

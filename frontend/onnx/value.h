@@ -1,0 +1,47 @@
+#pragma once
+
+#include <tenfuse/net_builder.h>
+
+#include <algorithm>
+
+#include "frontend/onnx/model.h"
+
+namespace tenfuse::onnx {
+
+using Variables = NetBuilder::Variables;
+
+// Numbers that follow from the inputs' sizes. The denominator is 1 unless they are floats.
+struct Fractions {
+  Shape numerators;
+  int64_t denominator = 1;
+};
+
+// What a name in an ONNX graph stands for, and what is known of it when importing.
+struct Value {
+  Value(Variable variable)  // NOLINT(google-explicit-constructor)
+      : variable(std::move(variable)) {}
+
+  bool IsKnown() const { return constant || fractions; }
+
+  Variable variable;
+  std::optional<Tensor> constant;      // Weights are too large to be kept here.
+  std::optional<Fractions> fractions;  // If any element is symbolic.
+  Variables items;                     // Of a sequence, if its length is known.
+  std::string source;                  // An input of the model on whose values it depends.
+};
+using Values = std::vector<Value>;
+
+Value OfConstant(NetBuilder& b, const Tensor& tensor);
+// Takes one size for each element.
+Value OfSizes(NetBuilder& b, DType dtype, const Integers& shape, const Shape& sizes);
+Value OfItems(NetBuilder& b, DType dtype, const Variables& items);
+
+// The elements, if they are known and have this form.
+std::optional<Fractions> FractionsOf(const Value& value);
+std::optional<Reals> RealsOf(const Value& value);
+
+// Empty if any is symbolic.
+std::optional<Integers> ConstantsOf(const Shape& sizes);
+Variables VariablesOf(const Values& values);
+
+}  // namespace tenfuse::onnx
