@@ -47,13 +47,12 @@ Processor Resolve(const Target& target) {
 }
 
 runtime::Plan CompileGraph(hlir::Graph graph, Compiled& compiled) {
-  const Lowered lowered = Lower(std::move(graph), compiled.target, compiled.fuse);
+  const Lowered lowered = Lower(std::move(graph), compiled);
   runtime::Plan plan = MakeLaunchPlan(lowered);
   if (const auto* cpu = std::get_if<codegen::CpuTarget>(&compiled.target)) {
-    const std::vector<std::string> objects =
-        codegen::CompileObjects(lowered.functions, *cpu, compiled.threads);
-    plan.backend = runtime::MakeCpuBackend(codegen::LoadObjects(objects, lowered.functions.size()),
-                                           compiled.threads);
+    const codegen::Objects objects = codegen::CompileObjects(lowered.functions, *cpu, compiled.threads);
+plan.backend = runtime::MakeCpuBackend(codegen::LoadObjects(objects), compiled.threads);
+PackConstants(lowered, plan);
   } else {
     codegen::CompiledKernels kernels = CompileKernels(
         lowered.functions, std::get<codegen::CudaTarget>(compiled.target), compiled.threads);
@@ -85,14 +84,17 @@ runtime::Flow CompileFlow(const hlir::Graph& graph, Compiled& compiled) {
 
 }  // namespace
 
-Lowered Lower(hlir::Graph graph, const Processor& target, bool fuse) {
-  const auto* cpu = std::get_if<codegen::CpuTarget>(&target);
+Lowered Lower(hlir::Graph graph, const Compiled& options) {
+  const auto* cpu = std::get_if<codegen::CpuTarget>(&options.target);
   Lowered lowered{.graph = std::move(graph)};
-  hlir::Optimize(lowered.graph, fuse);
-  lowered.kernels = fuse ? hlir::Fuse(lowered.graph, cpu ? 1 : hlir::kLeastGpuRows)
-                         : hlir::LeaveUnfused(lowered.graph);
+  hlir::Optimize(lowered.graph, options.fuse);
+  lowered.kernels = options.fuse ? hlir::Fuse(lowered.graph, cpu ? 1 : hlir::kLeastGpuRows)
+                                 : hlir::LeaveUnfused(lowered.graph);
+  hlir::CpuSetting setting{cpu ? cpu->vector_bytes : 0, options.threads};
+  for (const hlir::Constant& constant : lowered.graph.constants)
+    setting.constants.insert(constant.buffer);
   for (const hlir::Kernel& kernel : lowered.kernels) {
-    lowered.schedules.push_back(cpu ? hlir::ScheduleForCpu(kernel, cpu->vector_bytes)
+    lowered.schedules.push_back(cpu ? hlir::ScheduleForCpu(kernel, setting)
                                     : hlir::ScheduleForGpu(kernel));
     for (const hlir::Variant& variant : lowered.schedules.back()) {
       for (const hlir::Step& step : variant.steps) {
@@ -104,22 +106,24 @@ Lowered Lower(hlir::Graph graph, const Processor& target, bool fuse) {
       }
     }
   }
+  lowered.packings = std::move(setting.packings);
+  for (const hlir::Packing& packing : lowered.packings)
+    lowered.functions.push_back(codegen::PrepareFunction(packing.step.tasks, *cpu));
   return lowered;
 }
 
-std::vector<std::variant<Lowered, hlir::Call>> LowerPhases(const Program& program,
-                                                           const Processor& target, bool fuse) {
-  hlir::Graph graph = hlir::Decompose(program.data());
+std::vector<std::variant<Lowered, hlir::Call>> LowerPhases(const Compiled& compiled) {
+  hlir::Graph graph = hlir::Decompose(compiled.program.data());
   std::vector<std::variant<Lowered, hlir::Call>> phases;
   if (graph.IsStraightLine()) {
-    phases.emplace_back(Lower(std::move(graph), target, fuse));
+    phases.emplace_back(Lower(std::move(graph), compiled));
     return phases;
   }
   // An empty graph keeps the calls' buffers alive.
   phases.emplace_back(Lowered{.graph = {.context = graph.context}});
   for (hlir::Phase& phase : Split(graph)) {
     if (auto* segment = std::get_if<hlir::Segment>(&phase)) {
-      phases.emplace_back(Lower(std::move(segment->graph), target, fuse));
+      phases.emplace_back(Lower(std::move(segment->graph), compiled));
     } else {
       phases.emplace_back(std::get<hlir::CheckedCall>(phase).call);
     }

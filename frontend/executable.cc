@@ -61,7 +61,7 @@ std::string Executable::Explain(bool verbose) const {
 }
 
 std::string Executable::Source() const {
-  const auto phases = LowerPhases(program(), compiled_->target, compiled_->fuse);
+  const auto phases = LowerPhases(*compiled_);
   std::vector<codegen::Function> functions;
   for (const auto& phase : phases) {
     if (const auto* lowered = std::get_if<Lowered>(&phase))

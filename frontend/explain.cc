@@ -95,7 +95,7 @@ std::string Explain(const Compiled& compiled, bool verbose) {
   std::string text;
   int kernels = 0;
   std::span<const std::string> resources = compiled.resources;
-  for (const auto& phase : LowerPhases(compiled.program, compiled.target, compiled.fuse)) {
+  for (const auto& phase : LowerPhases(compiled)) {
     const auto* lowered = std::get_if<Lowered>(&phase);
     text += lowered ? Describe(*lowered, kernels, resources, verbose)
                     : Describe(std::get<hlir::Call>(phase), kernels);

@@ -78,6 +78,50 @@ Arena PlanArena(const Lowered& lowered) {
   return arena;
 }
 
+// Numbers a plan's buffers, and makes the steps that use them.
+class StepMaker {
+ public:
+  StepMaker(const Lowered& lowered, codegen::SizeSlots& slots) : lowered_(lowered), slots_(slots) {}
+
+  // Variants may share a temporary, to which each gives a place of its own.
+  void Number(const Buffer* buffer) { numbers_[buffer] = count_++; }
+
+  // Only those that this range of functions reads, so that the plan keeps no other alive.
+  void AddConstants(runtime::Plan& plan, size_t begin, size_t end) {
+    std::unordered_set<const Buffer*> read;
+    for (size_t i = begin; i < end; ++i)
+      read.insert(lowered_.functions[i].buffers.begin(), lowered_.functions[i].buffers.end());
+    for (const auto& [buffer, data] : lowered_.graph.constants) {
+      if (!read.contains(buffer)) continue;
+      Number(buffer);
+      const Tensor elements =
+          Tensor::View(buffer->dtype, data.get(), {ir::Product(buffer->shape).constant()});
+      plan.constants.push_back(elements.OwnedBy(std::const_pointer_cast<void>(data)));
+    }
+  }
+
+  runtime::Plan::Step Make(const hlir::Step& step, size_t number) {
+    const codegen::Function& function = lowered_.functions[number];
+    runtime::Plan::Step call{.function = number};
+    for (const Buffer* buffer : function.buffers) call.buffers.push_back(numbers_.at(buffer));
+    call.sizes = slots_(function.sizes);
+    call.tasks = slots_(step.tasks.extent());
+    call.cycles = slots_(step.cycles);
+    call.scratch_bytes = slots_(function.scratch_bytes);
+    if (step.tasks.mapping == ir::Mapping::kBlock) {
+      call.threads_y = slots_(step.tasks.body[0].extent());
+      call.threads_x = slots_(step.tasks.body[0].body[0].extent());
+    }
+    return call;
+  }
+
+ private:
+  const Lowered& lowered_;
+  codegen::SizeSlots& slots_;
+  std::unordered_map<const Buffer*, int> numbers_;
+  int count_ = 0;
+};
+
 }  // namespace
 
 void DescribeSignature(const hlir::Graph& graph, codegen::SizeSlots& slots,
@@ -106,21 +150,17 @@ runtime::Plan MakeLaunchPlan(const Lowered& lowered) {
   codegen::SizeSlots slots(plan.signature);
   DescribeSignature(graph, slots, plan.signature);
 
-  std::unordered_map<const Buffer*, int> numbers;
-  // Variants may share a temporary, to which each gives a place of its own.
-  int count = 0;
-  const auto number = [&](const Buffer* buffer) { numbers[buffer] = count++; };
-  for (const Buffer* input : graph.inputs) number(input);
-  for (const hlir::Output& output : graph.outputs) number(output.buffer);
-  for (const hlir::Constant& constant : graph.constants) {
-    number(constant.buffer);
-    const Tensor elements = Tensor::View(constant.buffer->dtype, constant.data.get(),
-                                         {ir::Product(constant.buffer->shape).constant()});
-    plan.constants.push_back(elements.OwnedBy(std::const_pointer_cast<void>(constant.data)));
+  StepMaker steps(lowered, slots);
+  for (const Buffer* input : graph.inputs) steps.Number(input);
+  for (const hlir::Output& output : graph.outputs) steps.Number(output.buffer);
+  steps.AddConstants(plan, 0, lowered.functions.size() - lowered.packings.size());
+  for (const hlir::Packing& packing : lowered.packings) {
+    steps.Number(packing.buffer);
+    plan.constants.emplace_back();
   }
   const Arena arena = PlanArena(lowered);
   const Slot between_kernels = arena.LayOut(slots, plan);
-  for (const Buffer* tenant : arena.tenants()) number(tenant);
+  for (const Buffer* tenant : arena.tenants()) steps.Number(tenant);
 
   size_t next = 0;
   for (const hlir::Schedule& variants : lowered.schedules) {
@@ -128,27 +168,32 @@ runtime::Plan MakeLaunchPlan(const Lowered& lowered) {
     for (const hlir::Variant& variant : variants) {
       Slot end = between_kernels;
       for (const Buffer* temporary : variant.temporaries) {
-        number(temporary);
+        steps.Number(temporary);
         plan.temporary_offsets.push_back(end);
         end = slots.Apply(Kind::kAdd, end, slots(codegen::AlignedBytes(*temporary)));
       }
       kernel.push_back({slots(variant.margin), {}, end});
-      for (const hlir::Step& step : variant.steps) {
-        const codegen::Function& function = lowered.functions[next];
-        runtime::Plan::Step& call = kernel.back().steps.emplace_back();
-        call.function = next++;
-        for (const Buffer* buffer : function.buffers) call.buffers.push_back(numbers.at(buffer));
-        call.sizes = slots(function.sizes);
-        call.tasks = slots(step.tasks.extent());
-        call.cycles = slots(step.cycles);
-        call.scratch_bytes = slots(function.scratch_bytes);
-        if (step.tasks.mapping != ir::Mapping::kBlock) continue;
-        call.threads_y = slots(step.tasks.body[0].extent());
-        call.threads_x = slots(step.tasks.body[0].body[0].extent());
-      }
+      for (const hlir::Step& step : variant.steps)
+        kernel.back().steps.push_back(steps.Make(step, next++));
     }
   }
   return plan;
+}
+
+void PackConstants(const Lowered& lowered, runtime::Plan& plan) {
+  if (lowered.packings.empty()) return;
+  runtime::Plan setup{.backend = plan.backend};
+  codegen::SizeSlots slots(setup.signature);
+  StepMaker steps(lowered, slots);
+  for (const auto& [buffer, step] : lowered.packings) {
+    steps.Number(buffer);
+    setup.signature.outputs.push_back({buffer->dtype, slots(buffer->shape)});
+  }
+  size_t next = lowered.functions.size() - lowered.packings.size();
+  steps.AddConstants(setup, next, lowered.functions.size());
+  for (const auto& [buffer, step] : lowered.packings)
+    setup.kernels.push_back({{slots(0), {steps.Make(step, next++)}, slots(0)}});
+  std::ranges::move(setup.Run({}, {}), plan.constants.end() - std::ssize(lowered.packings));
 }
 
 }  // namespace tenfuse

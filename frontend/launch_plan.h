@@ -12,4 +12,7 @@ void DescribeSignature(const hlir::Graph& graph, codegen::SizeSlots& slots,
 // All but its backend.
 runtime::Plan MakeLaunchPlan(const Lowered& lowered);
 
+// Fills in the constants that are packed for products, once the plan has its backend.
+void PackConstants(const Lowered& lowered, runtime::Plan& plan);
+
 }  // namespace tenfuse

@@ -7,7 +7,7 @@
 #include "codegen/cuda/nvrtc.h"
 #include "codegen/function.h"
 #include "codegen/x86/cpu_target.h"
-#include "hlir/schedule.h"
+#include "hlir/cpu/schedule.h"
 #include "runtime/flow.h"
 
 namespace tenfuse {
@@ -19,8 +19,9 @@ using Processor = std::variant<codegen::CpuTarget, codegen::CudaTarget>;
 struct Lowered {
   hlir::Graph graph;
   std::vector<hlir::Kernel> kernels;
-  std::vector<hlir::Schedule> schedules;     // For each kernel.
-  std::vector<codegen::Function> functions;  // For each step of each variant, in order.
+  std::vector<hlir::Schedule> schedules;  // For each kernel.
+  std::vector<hlir::Packing> packings;
+  std::vector<codegen::Function> functions;  // For each step of each variant, and each packing.
 };
 
 // An executable keeps no IR. The pipeline is deterministic, so it runs again to explain itself.
@@ -33,10 +34,9 @@ struct Compiled {
   std::vector<std::string> resources;  // What each GPU function takes of its multiprocessor.
 };
 
-Lowered Lower(hlir::Graph graph, const Processor& target, bool fuse);
+Lowered Lower(hlir::Graph graph, const Compiled& options);
 // What a program runs, in order.
-std::vector<std::variant<Lowered, hlir::Call>> LowerPhases(const Program& program,
-                                                           const Processor& target, bool fuse);
+std::vector<std::variant<Lowered, hlir::Call>> LowerPhases(const Compiled& compiled);
 // Compile, for a target that need not have a name. `options.target` is ignored.
 Executable CompileFor(const Program& program, const Processor& target,
                       const CompileOptions& options);

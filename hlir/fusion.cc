@@ -1,7 +1,9 @@
 #include "hlir/fusion.h"
 
 #include <set>
+#include <utility>
 
+#include "hlir/attention.h"
 #include "hlir/merge.h"
 #include "support/text.h"
 
@@ -27,6 +29,17 @@ class Fuser {
       std::ranges::stable_sort(reads, std::greater(), Bytes);
       reads_[definition.buffer] = std::move(reads);
       slots_.push_back(std::move(kernel));
+    }
+  }
+
+  void FuseAttention() {
+    for (Kernel& kernel : FindAttention(graph_)) {
+      size_t last = 0;
+      for (const Stage& stage : kernel.stages)
+        last = std::max(last, slot_of_[stage.definition->buffer]);
+      for (const Stage& stage : kernel.stages)
+        slots_[std::exchange(slot_of_[stage.definition->buffer], last)] = {};
+      slots_[last] = std::move(kernel);
     }
   }
 
@@ -146,6 +159,7 @@ class Fuser {
 
 std::vector<Kernel> Fuse(const Graph& graph, int64_t least_rows) {
   Fuser fuser(graph, least_rows);
+  fuser.FuseAttention();
   fuser.FuseProducers();
   fuser.FuseSiblings();
   return fuser.Finish();

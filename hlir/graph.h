@@ -38,6 +38,7 @@ struct Definition {
   std::vector<int> operations;  // The program's operations that went into it, in order.
 
   std::optional<Scan> scan;
+  bool contracts = false;  // It is a Contraction. Set by the last pass.
 
   bool IsMap() const { return !IsReduction() && !scan; }
   bool IsReduction() const { return !reduce_extents.empty(); }

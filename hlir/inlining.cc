@@ -1,6 +1,7 @@
 // The first half of fusion: which maps vanish into their readers. What is left goes to fusion.h.
 #include <unordered_set>
 
+#include "hlir/contraction.h"
 #include "hlir/passes.h"
 
 namespace tenfuse::hlir {
@@ -11,7 +12,8 @@ constexpr int kViewCost = 2;
 constexpr int kCheapCost = 6;          // About what keeping a value and loading it again costs.
 constexpr int kMaxRecomputation = 12;  // Over all readers.
 constexpr int kHiddenByMemory = 24;    // What a map can spend per element while it waits for data.
-constexpr int kMaxBodyCost = 256;      // Bounds compile time and the depth of recursion.
+constexpr int kHiddenByProduct = 48;
+constexpr int kMaxBodyCost = 256;  // Bounds compile time and the depth of recursion.
 constexpr size_t kMaxListedOperations = 256;
 
 struct Use {
@@ -24,7 +26,11 @@ class Inliner {
   Inliner(Graph& graph, bool duplicate) : graph_(graph), duplicate_(duplicate) {
     for (const Definition& reader : graph.definitions) {
       if (reader.IsReduction()) reductions_.insert(reader.buffer);
-      for (const Expr load : reader.Loads()) uses_[load->buffer].push_back({&reader, load});
+      for (const Expr load : reader.Loads()) {
+        uses_[load->buffer].push_back({&reader, load});
+        if (reductions_.contains(load->buffer) && load->buffer->shape == reader.buffer->shape)
+          finishing_.insert(reader.buffer);
+      }
     }
     for (const Output& output : graph.outputs) uses_.erase(output.buffer);
   }
@@ -72,10 +78,14 @@ class Inliner {
   bool MayRepeat(const Definition& map, int cost, const Use& use) const {
     if (cost <= 1) return true;
     // What follows a reduction can share its kernel, where it runs once.
-    if (std::ranges::any_of(map.Loads(),
-                            [&](Expr load) { return reductions_.contains(load->buffer); })) {
-      return false;
-    }
+    const auto reads_any = [&](const std::unordered_set<const Buffer*>& buffers) {
+      return std::ranges::any_of(map.Loads(),
+                                 [&](Expr load) { return buffers.contains(load->buffer); });
+    };
+    if (reads_any(reductions_)) return false;
+    // A contraction computes a block of its factor once, for many products.
+    if (cost > kViewCost && AsContraction(*use.reader))
+      return cost <= kHiddenByProduct && !reads_any(finishing_);
     if (cost <= kCheapCost) return true;
     if (use.reader->IsReduction()) return false;
     const bool hoisted = use.reader->rank() == 0 || !use.load.Uses(use.reader->Axes().back());
@@ -85,6 +95,7 @@ class Inliner {
   Graph& graph_;
   bool duplicate_;
   std::unordered_set<const Buffer*> reductions_;
+  std::unordered_set<const Buffer*> finishing_;  // Such as a mean, which finishes a sum.
   std::unordered_map<const Buffer*, std::vector<Use>> uses_;
   std::unordered_map<const Buffer*, const Definition*> inlined_;
 };

@@ -57,6 +57,10 @@ std::vector<const Buffer*> Kernel::Writes() const {
 
 Kernel KernelOf(const Definition& definition) {
   Kernel kernel{.stages = {{&definition, MemoryOrder(definition)}}};
+  if (definition.contracts) {
+    std::erase_if(kernel.stages[0].outer,
+                  [&](int place) { return std::cmp_greater_equal(place, definition.rank()); });
+  }
   const Indices extents = definition.Extents();
   for (const int place : kernel.stages[0].outer) kernel.extents.push_back(extents[place]);
   return kernel;

@@ -1,5 +1,6 @@
 #include "hlir/merge.h"
 
+#include "hlir/contraction.h"
 #include "ir/prover.h"
 
 namespace tenfuse::hlir {
@@ -205,10 +206,28 @@ std::variant<Kernel, std::string> AfterScan(const Kernel& first, const Kernel& s
   return merged;
 }
 
+std::variant<Kernel, std::string> AfterContraction(const Kernel& first, const Kernel& second) {
+  const std::optional<size_t> last = LastContraction(first);
+  Kernel merged = first;
+  merged.stages.insert(merged.stages.end(), second.stages.begin(), second.stages.end());
+  const auto points = last ? EpiloguePoints(merged, *last) : std::nullopt;
+  if (!last || !points) return "a product takes only the maps that follow it point by point";
+  for (size_t i = first.stages.size(); i < merged.stages.size(); ++i) {
+    const Indices& point = (*points)[i - *last];
+    merged.stages[i].outer.clear();
+    for (const int place : merged.stages[*last].outer)
+      merged.stages[i].outer.push_back(
+          static_cast<int>(std::ranges::find(point, place, &Index::id) - point.begin()));
+  }
+  if (IsTooLong(merged)) return kTooLong;
+  return merged;
+}
+
 }  // namespace
 
 std::variant<Kernel, std::string> Merge(const Kernel& first, const Kernel& second,
                                         const Buffer* shared, int64_t least_rows) {
+  if (LastContraction(first) || LastContraction(second)) return AfterContraction(first, second);
   if (first.HasScan() || second.HasScan()) return AfterScan(first, second, shared);
   const bool first_leads = first.Largest().definition->Work() > second.Largest().definition->Work();
   const std::vector<AxisPair> pairs =

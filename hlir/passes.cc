@@ -164,6 +164,7 @@ void Optimize(Graph& graph, bool inline_maps) {
   if (inline_maps) InlineCheapMaps(graph);
   SeparateOutputs(graph);
   RefineAxes(graph);
+  ChooseLayouts(graph);
 }
 
 }  // namespace tenfuse::hlir

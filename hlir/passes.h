@@ -25,6 +25,9 @@ void RefineAxes(Graph& graph);
 // Gives each output a definition of its own, so that it shares memory with nothing.
 void SeparateOutputs(Graph& graph);
 
+// Marks the contractions, and orders the axes of their results and of what follows them.
+void ChooseLayouts(Graph& graph);
+
 // All of the above, in order.
 void Optimize(Graph& graph, bool inline_maps);
 

@@ -119,10 +119,10 @@ void ExpectMatchesInterpreter(const Program& program, int kernel_count,
                               const std::vector<SymbolValues>& sizes) {
   // Real AVX-512 code must at least compile on every machine.
   const codegen::CpuTarget avx512 = codegen::CpuWith("avx512");
-  for (const auto& phase : LowerPhases(program, avx512, true)) {
+  for (const auto& phase : LowerPhases({program, avx512, true, 1})) {
     const auto* lowered = std::get_if<Lowered>(&phase);
     if (lowered && !lowered->functions.empty()) {
-      EXPECT_FALSE(codegen::CompileObjects(lowered->functions, avx512, 1).empty());
+      EXPECT_FALSE(codegen::CompileObjects(lowered->functions, avx512, 1).files.empty());
     }
   }
 

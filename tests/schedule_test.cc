@@ -32,7 +32,7 @@ class Loops : public ::testing::Test {
     const std::array functions = {
         codegen::PrepareFunction(For(context_.NewVar(1), Carries::kNothing, block), target)};
     const runtime::CpuCode code =
-        codegen::LoadObjects(codegen::CompileObjects(functions, target, 1), 1);
+        codegen::LoadObjects(codegen::CompileObjects(functions, target, 1));
     std::vector<int64_t> data((kRows + 2) * (kColumns + 2));
     std::iota(data.begin(), data.end(), 0);
     const std::array<void*, 1> buffers = {data.data()};

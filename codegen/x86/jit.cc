@@ -9,7 +9,10 @@
 #include <llvm-c/Transforms/PassBuilder.h>
 
 #include <array>
+#include <mutex>
+#include <set>
 
+#include "codegen/x86/distinct.h"
 #include "codegen/x86/llvm_function.h"
 #include "runtime/thread_pool.h"
 #include "support/check.h"
@@ -111,33 +114,38 @@ class Module {
 
 }  // namespace
 
-std::vector<std::string> CompileObjects(std::span<const Function> functions,
-                                        const CpuTarget& target, int threads) {
-  // Emitting adds to the IR's context, so it stays on this thread. Most of the time comes after.
-  const size_t count = std::min<size_t>(functions.size(), threads);
-  std::vector<Module> modules;
-  modules.reserve(count);
-  for (size_t i = 0; i < functions.size(); ++i) {
-    if (i < count) modules.emplace_back(target);
-    modules[i % count].Add(i, functions[i]);
-  }
-  std::vector<std::string> objects(count);
-  runtime::ForEachInParallel(count, threads, [&](size_t i) { objects[i] = modules[i].Object(); });
+Objects CompileObjects(std::span<const Function> functions, const CpuTarget& target, int threads) {
+  // Emitting adds to the IR's context, so one thread at a time does it. Most of the time comes after.
+  constexpr size_t kFunctionsPerModule = 4;
+  Objects objects{.twins = FirstTwins(functions)};
+  const std::set<size_t> set(objects.twins.begin(), objects.twins.end());
+  const std::vector<size_t> distinct(set.begin(), set.end());
+  const size_t count = std::max(std::min<size_t>(distinct.size(), threads), distinct.size() / kFunctionsPerModule);
+  objects.files.resize(count);
+  std::mutex emitting;
+  runtime::ForEachInParallel(count, threads, [&](size_t file) {
+    Module module(target);
+    for (size_t i = file; i < distinct.size(); i += count) {
+      const std::scoped_lock lock(emitting);
+      module.Add(distinct[i], functions[distinct[i]]);
+    }
+    objects.files[file] = module.Object();
+  });
   return objects;
 }
 
-runtime::CpuCode LoadObjects(std::span<const std::string> objects, size_t function_count) {
+runtime::CpuCode LoadObjects(const Objects& objects) {
   InitializeLlvm();
   LLVMOrcLLJITRef jit = nullptr;
   Check(LLVMOrcCreateLLJIT(&jit, nullptr));
   runtime::CpuCode code{
       .owner = {jit, [](LLVMOrcLLJITRef each) { LLVMConsumeError(LLVMOrcDisposeLLJIT(each)); }}};
-  for (const std::string& object : objects) {
+  for (const std::string& object : objects.files) {
     Check(LLVMOrcLLJITAddObjectFile(
         jit, LLVMOrcLLJITGetMainJITDylib(jit),
         LLVMCreateMemoryBufferWithMemoryRangeCopy(object.data(), object.size(), "kernels")));
   }
-  for (size_t i = 0; i < function_count; ++i) {
+  for (const size_t i : objects.twins) {
     LLVMOrcExecutorAddress address = 0;
     Check(LLVMOrcLLJITLookup(jit, &address, FunctionName(i).c_str()));
     code.functions.push_back(
@@ -148,7 +156,8 @@ runtime::CpuCode LoadObjects(std::span<const std::string> objects, size_t functi
 
 std::string PrintLlvm(std::span<const Function> functions, const CpuTarget& target) {
   Module module(target);
-  for (size_t i = 0; i < functions.size(); ++i) module.Add(i, functions[i]);
+  const std::vector<size_t> twins = FirstTwins(functions);
+for (size_t i = 0; i < functions.size(); ++i) { if (twins[i] == i) module.Add(i, functions[i]); }
   return module.Text();
 }
 

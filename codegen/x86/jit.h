@@ -5,11 +5,13 @@
 
 namespace tenfuse::codegen {
 
-// Relocatable objects that together define the functions, compiled on up to `threads` threads.
-std::vector<std::string> CompileObjects(std::span<const Function> functions,
-                                        const CpuTarget& target, int threads);
+struct Objects {
+  std::vector<std::string> files;  // Relocatable.
+  std::vector<size_t> twins;  // For each function, the one whose code it uses.
+};
+Objects CompileObjects(std::span<const Function> functions, const CpuTarget& target, int threads);
 
-runtime::CpuCode LoadObjects(std::span<const std::string> objects, size_t function_count);
+runtime::CpuCode LoadObjects(const Objects& objects);
 
 // The functions as one verified module of LLVM IR, as it goes to instruction selection.
 std::string PrintLlvm(std::span<const Function> functions, const CpuTarget& target);

@@ -73,7 +73,7 @@ class FunctionEmitter {
       if (!straight) values_.Expect(ValuesOf(block));
       straight = stmt.body.empty();
       const bool may_read_stores =
-          !stmt.Is(Stmt::Kind::kStore) || stmt.value.Reads(stmt.target->buffer);
+          !stmt.Is(Stmt::Kind::kStore) || values_.ReadsWaitingStore(stmt.value);
       if (may_read_stores) values_.FlushStores();
       switch (stmt.kind) {
         case Stmt::Kind::kFor: EmitLoop(stmt); break;

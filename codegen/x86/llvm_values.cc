@@ -240,7 +240,7 @@ bool ValueEmitter::LoadRun(Expr load, const ir::Linear& linear) {
 void ValueEmitter::Store(Expr target, Expr value) {
   Ensure(Varies(target) || !Varies(value), "each lane stores to an element of its own");
   const auto linear = Varies(target) ? AsLinear(target.offset(), lane_) : std::nullopt;
-  if (linear && linear->stride != 1 && !target->buffer->IsLocal()) {
+  if (linear && linear->stride != 1) {
     waiting_stores_.emplace_back(target, EmitLike(value, target));
   } else {
     StoreNow(target, EmitLike(value, target));
@@ -261,6 +261,11 @@ void ValueEmitter::StoreNow(Expr target, Value* value) {
     memory.StoreActive(value, address);
   }
   Invalidate(target->buffer);
+}
+
+bool ValueEmitter::ReadsWaitingStore(Expr value) const {
+  return std::ranges::any_of(waiting_stores_,
+                             [&](const auto& store) { return value.Reads(store.first->buffer); });
 }
 
 void ValueEmitter::FlushStores() {

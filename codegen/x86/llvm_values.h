@@ -31,6 +31,7 @@ class ValueEmitter {
 
   // A store whose lanes are a stride apart waits for its neighbours, until FlushStores.
   void Store(ir::Expr target, ir::Expr value);
+  bool ReadsWaitingStore(ir::Expr value) const;
   void FlushStores();
   void Accumulate(ir::Op combine, ir::Expr target, ir::Expr value);
   void Prefetch(ir::Expr target);

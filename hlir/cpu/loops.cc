@@ -93,6 +93,14 @@ class LoopScheduler {
     return {Parallelize(std::move(tasks)), std::move(choices_)};
   }
 
+  Block ScheduleBlock(const Block& block) {
+    Block result;
+    for (const Stmt& stmt : block) {
+      Append(result, stmt.IsLoop() ? Wrap(ScheduleNest(stmt, false)) : Block{stmt});
+    }
+    return result;
+  }
+
  private:
   // Loops without their bodies, outermost first, and what they hold.
   struct Nested {
@@ -122,14 +130,6 @@ class LoopScheduler {
     Stmt rows = EnterTile(nested, loop, height);
     rows.body = {EnterTile(nested, rows.body[0], width)};
     return rows;
-  }
-
-  Block ScheduleBlock(const Block& block) {
-    Block result;
-    for (const Stmt& stmt : block) {
-      Append(result, stmt.IsLoop() ? Wrap(ScheduleNest(stmt, false)) : Block{stmt});
-    }
-    return result;
   }
 
   Nested ScheduleNest(const Stmt& loop, bool outermost) {
@@ -263,6 +263,10 @@ class LoopScheduler {
 
 ScheduledLoops ScheduleLoops(ir::Context& context, const Block& block, int vector_bytes) {
   return LoopScheduler(context, vector_bytes).Run(block);
+}
+
+Block ScheduleInnerLoops(ir::Context& context, const Block& block, int vector_bytes) {
+  return LoopScheduler(context, vector_bytes).ScheduleBlock(block);
 }
 
 }  // namespace tenfuse::hlir

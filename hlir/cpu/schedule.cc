@@ -1,6 +1,7 @@
 // Decides how threads share a kernel, and which variants its symbolic sizes call for.
 #include "hlir/cpu/schedule.h"
 
+#include "hlir/contraction.h"
 #include "hlir/cpu/loops.h"
 #include "ir/print.h"
 #include "ir/prover.h"
@@ -115,9 +116,16 @@ class Scheduler {
 
 }  // namespace
 
-Schedule ScheduleForCpu(const Kernel& kernel, int vector_bytes) {
-  return kernel.HasScan() ? ScheduleScanForCpu(kernel, vector_bytes)
-                          : Scheduler(kernel, vector_bytes).Run();
+Schedule ScheduleForCpu(const Kernel& kernel, CpuSetting& setting) {
+  if (kernel.HasScan()) return ScheduleScanForCpu(kernel, setting.vector_bytes);
+  Schedule variants;
+  if (LastContraction(kernel)) {
+    Variant tiled = ScheduleProductsForCpu(kernel, setting);
+    if (!ir::ProvesAtMost(tiled.margin, -1)) variants.push_back(std::move(tiled));
+    if (!variants.empty() && ir::ProvesNonNegative(variants[0].margin)) return variants;
+  }
+  std::ranges::move(Scheduler(kernel, setting.vector_bytes).Run(), std::back_inserter(variants));
+  return variants;
 }
 
 }  // namespace tenfuse::hlir

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "hlir/kernel.h"
+
+// Sums of products, whichever operator or user wrote them.
+namespace tenfuse::hlir {
+
+// The left factor depends on these two axes only through cell = row*stride + term*dilation.
+struct Window {
+  Index row;
+  Index term;
+  Index stride;
+  Index dilation;
+  Index cell;
+};
+
+// result[batch, rows, columns] = sum over terms of left(batch, rows, terms) * right(batch, terms,
+// columns). The axes are the definition's variables, in any number and order.
+struct Contraction {
+  Expr left;
+  Expr right;
+  Indices batch;
+  Indices rows;
+  Indices columns;
+  Indices terms;  // In the order of the left factor's memory.
+  std::vector<Window> windows;
+  Expr left_by_cells;  // With each window's cell in place of its two axes.
+};
+
+// The factor with windows is the left one. Otherwise the result's last axis is among the columns.
+// Nothing for a product in which one factor's elements are used once, or which is tiny: the
+// schedules for reductions suit those.
+std::optional<Contraction> AsContraction(const Definition& definition);
+
+Index PointsOf(const Indices& axes);
+// Whether the factor's first read is of consecutive elements along one of the axes.
+bool IsContiguousAlong(Expr factor, const Indices& axes);
+
+// The place of the kernel's last contraction, which the later stages follow point by point.
+std::optional<size_t> LastContraction(const Kernel& kernel);
+// For that stage and each later one, its index as the contraction's axes. Nothing if one of them
+// does not follow point by point.
+std::optional<std::vector<Indices>> EpiloguePoints(const Kernel& kernel, size_t contraction);
+
+}  // namespace tenfuse::hlir

@@ -1,0 +1,335 @@
+// Kernels with contractions. A task packs its columns of each right factor, unless they are
+// constant, and then takes chunks of rows through all the stages, with their results in scratch.
+#include <fmt/core.h>
+
+#include <numeric>
+#include <utility>
+
+#include "hlir/cpu/loops.h"
+#include "hlir/cpu/schedule.h"
+#include "hlir/cpu/tiles.h"
+#include "ir/schedule.h"
+
+namespace tenfuse::hlir {
+namespace {
+
+using ir::Block;
+using ir::Carries;
+
+#define KNOB(name, value) (getenv(name) ? atoi(getenv(name)) : value)
+// These keep a chunk's rows and sums in the second-level cache, and a task's panels in the third.
+const int64_t kChunkRows = KNOB("MC", 96);
+const int64_t kChunkWindows = KNOB("MW", 256);
+const int64_t kChunkQueries = KNOB("MQ", 24);
+const int64_t kChunkSums = KNOB("CS", 32 << 10);
+const int64_t kTaskPanelElements = KNOB("TP", 256 << 10);
+
+constexpr int64_t kRowsToRepayPacking = 3;
+constexpr int64_t kRowsToRepayAnotherPacking = 256;
+constexpr int64_t kTasksPerThread = 8;
+
+class ProductScheduler {
+ public:
+  ProductScheduler(const Kernel& kernel, CpuSetting& setting)
+      : kernel_(kernel),
+        context_(kernel.context()),
+        setting_(setting),
+        last_(LastContraction(kernel).value_or(0)) {
+    for (const Stage& stage : kernel.stages) {
+      if (std::optional<Contraction> product =
+              stage.definition->contracts ? AsContraction(*stage.definition) : std::nullopt)
+        parts_.push_back({&stage, std::move(*product)});
+    }
+    if (IsAttention()) AlignAxes();
+  }
+
+  Variant Run() {
+    const Contraction& first = parts_[0].product;
+    if (first.rows.empty()) return {.margin = -1};
+    // The task's number is filled in once the tiles have said how many there are.
+    const Index batch = context_.NewVar(PointsOf(first.batch));
+    batch_ = Delinearize(batch, ExtentsOf(first.batch));
+    std::vector<Tiles> tiles;
+    tiles.reserve(parts_.size());
+    for (const Part& part : parts_)
+      tiles.emplace_back(part.product, batch_, setting_.vector_bytes, IsConstant(part.product));
+    const Sharing sharing = Share(tiles[0]);
+
+    const Index task = context_.NewVar(batch.extent() * sharing.panels.count() * sharing.row_parts);
+    const Indices at =
+        Delinearize(task, Indices{batch.extent(), sharing.panels.count(), sharing.row_parts});
+    const Index per_part = CeilDiv(sharing.rows.count(), sharing.row_parts);
+    const bool single = sharing.rows.count() == sharing.row_parts;
+    const Index chunk =
+        context_.NewVar(single ? 1 : Clamp(sharing.rows.count() - at[2] * per_part, 0, per_part));
+    const Tiles::Chunk rows{sharing.rows.At(single ? at[2] : at[2] * per_part + chunk),
+                            sharing.rows.sizes,
+                            [&](Expr e, Index row) { return Localize(e, row); }};
+    height_ = RoundUp(ir::Product(rows.sizes), Tiles::kHeight);
+
+    Block each_chunk;
+    Index cycles = 0;
+    Box columns;
+    for (const Tiles& each : tiles) {
+      if (&each != tiles.data()) Append(each_chunk, BetweenProducts(tiles[0], rows));
+      const Index all = each.panel_count();
+      columns = IsAttention() ? Box{{0}, {all}} : sharing.panels.At(at[1]);
+      const Index most = IsAttention() ? all : sharing.panels.sizes[0];
+      const Tiles::Panels panels = PanelsFor(each, columns, most);
+      const Definition& result = *parts_[&each - tiles.data()].stage->definition;
+      // The odd pitch keeps a tile's rows in different sets of the cache.
+      const Buffer* sums = NewScratch(result, each.product().columns, (most + 1) * each.width(),
+                                      columns.starts[0] * each.width());
+      Append(each_chunk, each.Multiply(rows, panels, sums));
+      cycles = cycles + ir::Product(result.Extents()) / (setting_.vector_bytes / 4);
+    }
+    Append(each_chunk, Epilogue(tiles.back(), rows, columns));
+    each_task_.push_back(For(chunk, Carries::kNothing, std::move(each_chunk)));
+    const ir::Stmt tasks = For(task, Carries::kNothing, Substitute(each_task_, batch, at[0]));
+    return {.margin = Margin(),
+            .steps = {{Parallelize(tasks), cycles}},
+            .summary = fmt::format(
+                "{} in tiles of {} x {}{}", IsAttention() ? "attention" : "product", Tiles::kHeight,
+                tiles[0].width(), IsConstant(first) ? ", with its weights packed once" : "")};
+  }
+
+ private:
+  struct Part {
+    const Stage* stage;
+    Contraction product;
+  };
+  struct Sharing {
+    Tiling rows;
+    Tiling panels;
+    Index row_parts;
+  };
+  // A stage's results for the rows of a chunk.
+  struct Scratch {
+    const Buffer* buffer = nullptr;
+    Indices axes;  // Those along a row.
+    Index first;
+  };
+
+  bool IsAttention() const { return parts_.size() > 1; }
+
+  bool IsConstant(const Contraction& product) const {
+    return (PointsOf(product.batch) * PointsOf(product.terms) * PointsOf(product.columns))
+                   .constant() > 0 &&
+           std::ranges::none_of(PostOrder(product.right), [&](Expr e) {
+             return e.Is(Op::kSymbol) || e.Is(Op::kCheck) ||
+                    (e.Is(Op::kLoad) && !setting_.constants.contains(e->buffer));
+           });
+  }
+
+  // Gives both products the same batch and rows, in the order of the kernel's outer axes.
+  void AlignAxes() {
+    std::vector<bool> is_row(kernel_.extents.size(), true);
+    for (const Part& part : parts_) {
+      for (size_t axis = 0; axis < is_row.size(); ++axis)
+        is_row[axis] = is_row[axis] && std::ranges::count(part.product.rows,
+                                                          part.stage->outer[axis], &Index::id) > 0;
+    }
+    for (Part& part : parts_) {
+      part.product.rows = part.product.batch = {};
+      for (size_t axis = 0; axis < is_row.size(); ++axis)
+        (is_row[axis] ? part.product.rows : part.product.batch)
+            .push_back(part.stage->definition->Axes()[part.stage->outer[axis]]);
+    }
+  }
+
+  // Dot products need no packing.
+  Index Margin() const {
+    const Contraction& first = parts_[0].product;
+    const bool has_rival = IsAttention() || (!IsConstant(first) && first.windows.empty() &&
+                                             IsContiguousAlong(first.right, first.terms));
+    return has_rival ? PointsOf(first.rows) - kRowsToRepayPacking : 0;
+  }
+
+  Sharing Share(const Tiles& tiles) const {
+    const Contraction& product = tiles.product();
+    const int64_t threads = setting_.threads;
+    const bool constant = IsConstant(product) && !IsAttention();
+    const Tiling rows = product.windows.empty()
+                            ? Tiling({PointsOf(product.rows)},
+                                     IsAttention() ? kChunkQueries : kChunkRows, Tiles::kHeight)
+                            : Tiling(ExtentsOf(product.rows), kChunkWindows, 1);
+    Tiling panels({1}, 1, 1);
+    if (!IsAttention()) {
+      Index most = kChunkSums / tiles.width() / Max(ir::Product(rows.sizes), kChunkRows / 2);
+      if (!constant) most = Min(most, kTaskPanelElements / Max(tiles.panel_size(), 1));
+      // Where there are few tasks, each thread gets the same number.
+      const Index others = PointsOf(product.batch) * (constant ? rows.count() : 1);
+      const Index multiple = 1 + Clamp(kTasksPerThread * threads - others, 0, 1) *
+                                     Min(others % threads, 1) * (threads - 1);
+      const Index blocks = RoundUp(CeilDiv(tiles.panel_count(), Max(most, 1)), multiple);
+      panels.extents = {tiles.panel_count()};
+      panels.sizes = {Max(CeilDiv(tiles.panel_count(), blocks), 1)};
+    }
+    if (constant) return {rows, panels, rows.count()};
+    const Index tasks = PointsOf(product.batch) * panels.count();
+    const Index cheap = Min(CeilDiv(kTasksPerThread * threads / 2, tasks),
+                            PointsOf(product.rows) / kRowsToRepayAnotherPacking);
+    return {rows, panels, Min(Max(CeilDiv(threads, tasks), threads > 1 ? cheap : 1), rows.count())};
+  }
+
+  Tiles::Panels PanelsFor(const Tiles& tiles, const Box& columns, Index most) {
+    const Contraction& product = tiles.product();
+    if (IsConstant(product)) {
+      const Index first =
+          Linearize(batch_, ExtentsOf(product.batch)) * tiles.panel_count() + columns.starts[0];
+      return {PackedOnce(tiles), first * tiles.panel_size(), columns.counts[0]};
+    }
+    const Tiles::Panels panels{context_.NewBuffer("panels", tiles.panel_dtype(),
+                                                  {most * tiles.panel_size()}, ir::Scope::kThread),
+                               0, columns.counts[0]};
+    each_task_.push_back(Declare(panels.buffer));
+    Append(each_task_, tiles.Pack(panels, columns.starts[0], batch_));
+    return panels;
+  }
+
+  const Buffer* PackedOnce(const Tiles& tiles) {
+    constexpr int64_t kPanelsPerTask = 16;
+    const Contraction& product = tiles.product();
+    std::vector<int> key = {product.right->serial, static_cast<int>(product.windows.size())};
+    for (const Indices* axes : {&product.batch, &product.terms, &product.columns}) {
+      for (const Index axis : *axes) key.push_back(axis.node()->serial);
+    }
+    for (const Window& window : product.windows) key.push_back(window.term.id());
+    const Buffer*& buffer = setting_.packed[key];
+    if (buffer) return buffer;
+    const Index batches = PointsOf(product.batch);
+    buffer = context_.NewBuffer("packed", tiles.panel_dtype(),
+                                {batches * tiles.panel_count() * tiles.panel_size()});
+    const Tiling groups({tiles.panel_count()}, kPanelsPerTask, 1);
+    const Index task = context_.NewVar(batches * groups.count());
+    const Index batch = task / groups.count();
+    const Box group = groups.At(task % groups.count());
+    const Index base = (batch * tiles.panel_count() + group.starts[0]) * tiles.panel_size();
+    Block body = tiles.Pack({buffer, base, group.counts[0]}, group.starts[0],
+                            Delinearize(batch, ExtentsOf(product.batch)));
+    setting_.packings.push_back(
+        {buffer, {Parallelize(For(task, Carries::kNothing, std::move(body))), buffer->shape[0]}});
+    return buffer;
+  }
+
+  const Buffer* NewScratch(const Definition& definition, const Indices& axes, Index pitch,
+                           Index first) {
+    const Buffer* buffer =
+        context_.NewBuffer(definition.buffer->name + "_rows", definition.buffer->dtype,
+                           {height_, pitch}, ir::Scope::kThread);
+    each_task_.push_back(Declare(buffer));
+    scratch_[definition.buffer] = {buffer, axes, first};
+    return buffer;
+  }
+
+  Expr InScratch(Expr load, Index row) const {
+    const auto found = scratch_.find(load->buffer);
+    if (found == scratch_.end()) return {};
+    const auto& [buffer, axes, first] = found->second;
+    Index column;
+    for (const Index axis : axes) column = column * axis.extent() + load.indices()[axis.id()];
+    return ir::Load(buffer, std::array{row, column - first}, load.guard());
+  }
+  Expr Localize(Expr e, Index row) const {
+    return ReplaceLoads(e, [&](Expr load) { return InScratch(load, row); });
+  }
+
+  // The stages between attention's two products, row by row.
+  Block BetweenProducts(const Tiles& tiles, const Tiles::Chunk& chunk) {
+    Kernel middle{kernel_.extents,
+                  {kernel_.stages.begin() + 1, kernel_.stages.begin() + std::ptrdiff_t(last_)}};
+    for (Stage& stage : middle.stages) {
+      const Buffer* buffer = stage.definition->buffer;
+      stage.stored = std::ranges::any_of(
+          std::span(kernel_.stages).subspan(last_),
+          [&](const Stage& later) { return later.definition->body.Reads(buffer); });
+      Indices axes = AxesOf(context_, buffer->shape);
+      std::erase_if(axes,
+                    [&](Index axis) { return std::ranges::count(stage.outer, axis.id()) > 0; });
+      if (stage.stored)
+        NewScratch(*stage.definition, axes, axes.empty() ? 1 : RoundUp(PointsOf(axes), 16) + 16, 0);
+    }
+    const Index row = context_.NewVar(chunk.rows.points());
+    const Indices rows = tiles.RowPoint({chunk.rows.starts[0] + row});
+    ir::Rewriter place([&](Expr e, ir::Rewriter& self) {
+      return e.Is(Op::kLoad) && scratch_.contains(e->buffer)
+                 ? InScratch(self.WithOperandsRewritten(e), row)
+                 : Expr();
+    });
+    Block body = Lower(middle);
+    auto next = std::pair(rows.begin(), batch_.cbegin());
+    for (const int axis : parts_[0].stage->outer) {
+      const bool is_row = std::ranges::count(tiles.product().rows, axis, &Index::id) > 0;
+      place.Replace(body[0].var, is_row ? *next.first++ : *next.second++);
+      body = Block(std::move(body[0].body));
+    }
+    return ScheduleInnerLoops(context_,
+                              Canonical({For(row, Carries::kNothing, Rewrite(body, place))}),
+                              setting_.vector_bytes);
+  }
+
+  Block Epilogue(const Tiles& tiles, const Tiles::Chunk& chunk, const Box& panels) const {
+    const Contraction& product = tiles.product();
+    const Index first = panels.starts[0] * tiles.width();
+    const Index all = PointsOf(product.columns);
+    const Index count = all % tiles.width() == 0
+                            ? panels.counts[0] * tiles.width()
+                            : Min(panels.counts[0] * tiles.width(), all - first);
+    // Where the columns are several axes, runs that stay within the last are free of divisions.
+    const int64_t run = product.columns.size() > 1
+                            ? std::gcd(product.columns.back().extent().constant(), tiles.width())
+                            : 1;
+    const bool in_runs = run > 1 && all % run == 0;
+    Indices vars = NewVars(context_, chunk.rows.counts);
+    const Index row = Linearize(vars, chunk.rows.counts);
+    Indices at(parts_.back().stage->definition->rank());
+    const auto assign = [&](const Indices& axes, const Indices& point) {
+      for (size_t i = 0; i < axes.size(); ++i) at[axes[i].id()] = point[i];
+    };
+    assign(product.batch, batch_);
+    assign(product.rows, tiles.RowPoint(Sum(chunk.rows.starts, vars)));
+    Index column = vars.emplace_back(context_.NewVar(in_runs ? count / run : count));
+    if (in_runs) column = column * run + vars.emplace_back(context_.NewVar(run));
+    assign(product.columns, Delinearize(first + column, ExtentsOf(product.columns)));
+
+    const std::vector<Indices> points =
+        EpiloguePoints(kernel_, last_).value_or(std::vector<Indices>());
+    std::unordered_map<const Buffer*, Expr> values;
+    Block body;
+    for (size_t i = 0; i < points.size(); ++i) {
+      const Stage& stage = kernel_.stages[last_ + i];
+      const Definition& definition = *stage.definition;
+      Indices point;
+      for (const Index axis : points[i]) point.push_back(at[axis.id()]);
+      values[definition.buffer] =
+          i == 0
+              ? ir::Load(scratch_.at(definition.buffer).buffer, std::array{row, column})
+              : ReplaceLoads(Substitute(definition.body, definition.Axes(), point), [&](Expr load) {
+                  return values.contains(load->buffer) ? values[load->buffer]
+                                                       : InScratch(load, row);
+                });
+      if (stage.stored)
+        body.push_back(Store(ir::Load(definition.buffer, point), values[definition.buffer]));
+    }
+    return ScheduleInnerLoops(context_, Canonical(Nest(vars, Carries::kNothing, std::move(body))),
+                              setting_.vector_bytes);
+  }
+
+  const Kernel& kernel_;
+  ir::Context& context_;
+  CpuSetting& setting_;
+  size_t last_;
+  std::vector<Part> parts_;
+  Indices batch_;
+  Index height_;  // Of scratch.
+  std::unordered_map<const Buffer*, Scratch> scratch_;
+  Block each_task_;
+};
+
+}  // namespace
+
+Variant ScheduleProductsForCpu(const Kernel& kernel, CpuSetting& setting) {
+  return ProductScheduler(kernel, setting).Run();
+}
+
+}  // namespace tenfuse::hlir

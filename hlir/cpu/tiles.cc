@@ -1,0 +1,320 @@
+#include "hlir/cpu/tiles.h"
+
+#include <array>
+#include <bit>
+
+#include "hlir/cpu/loops.h"
+#include "hlir/schedule.h"
+#include "ir/prover.h"
+#include "ir/schedule.h"
+
+namespace tenfuse::hlir {
+namespace {
+
+using ir::Block;
+using ir::Carries;
+using ir::Stmt;
+
+// A panel's block stays in the first-level cache. It also bounds the error of a running sum.
+const int64_t kBlockTerms = getenv("KC") ? atoi(getenv("KC")) : 320;
+constexpr int64_t kBlocksPerSum = 64;
+const int64_t kUnrolledTerms = getenv("UN") ? atoi(getenv("UN")) : 4;
+constexpr int64_t kCacheLine = 64;
+
+// With kHeight rows, the sums take three quarters of the registers.
+int64_t TileWidth(const Contraction& product, int vector_bytes) {
+  const int64_t lanes = std::max(vector_bytes / ByteSize(product.left.dtype()), 4);
+  const Index columns = PointsOf(product.columns);
+  int64_t width = std::max<int64_t>(
+      (vector_bytes == 64 ? 4 : 2) * vector_bytes / ByteSize(product.left.dtype()), lanes);
+  const auto padded = [&](int64_t to) { return Hint(RoundUp(columns, to)); };
+  while (width > lanes && padded(width) > 1.4 * padded(width / 2)) width /= 2;
+  return width;
+}
+
+// Returns how many come before those of windows, which a block takes whole where it can.
+size_t PutWindowsLast(Contraction& product) {
+  const auto windowed = std::ranges::stable_partition(product.terms, [&](Index term) {
+    return std::ranges::count(product.windows, term, &Window::term) == 0;
+  });
+  return product.terms.size() - windowed.size();
+}
+
+}  // namespace
+
+// One panel's block of terms.
+struct Tiles::Pass {
+  Indices terms;
+  Left left;
+  const Buffer* starts;
+  const Buffer* right;
+  Index right_start;
+  Index ahead;  // Where the next pass starts.
+  Index strips;
+  const Buffer* sums;
+  Index column;
+  Expr is_first;
+};
+
+Tiles::Tiles(Contraction product, const Indices& batch, int vector_bytes, bool kept)
+    : product_(std::move(product)),
+      context_(product_.left.context()),
+      vector_bytes_(vector_bytes),
+      packed_(product_.right),
+      width_(TileWidth(product_, vector_bytes)),
+      plain_terms_(PutWindowsLast(product_)),
+      terms_(ExtentsOf(product_.terms), kBlockTerms, 16),
+      block_size_(ir::Product(terms_.sizes)) {
+  if (kept && packed_.Is(Op::kCast) && IsHalf(packed_.operand(0).dtype()))
+    packed_ = packed_.operand(0);
+  for (Expr* left : {&product_.left, &product_.left_by_cells})
+    *left = Substitute(*left, product_.batch, batch);
+}
+
+Indices Tiles::RowPoint(const Indices& rows) const {
+  return product_.windows.empty() ? Delinearize(rows[0], ExtentsOf(product_.rows)) : rows;
+}
+
+// Within a block the windows' terms go outermost, since staged cells hold the others innermost.
+Index Tiles::PlaceInBlock(const Indices& terms) const {
+  Index place;
+  for (size_t i = 0; i < terms.size(); ++i) {
+    const size_t axis = (i + plain_terms_) % terms.size();
+    place = place * terms_.sizes[axis] + terms[axis];
+  }
+  return place;
+}
+
+Block Tiles::OverTerms(const Indices& terms, Block body) const {
+  Indices order = terms;
+  std::ranges::rotate(order, order.begin() + std::ptrdiff_t(plain_terms_));
+  return Canonical(Nest(order, Carries::kAccumulation, std::move(body)));
+}
+
+Block Tiles::Scheduled(const Indices& vars, const Stmt& stmt) const {
+  return ScheduleInnerLoops(context_, Canonical(Nest(vars, Carries::kNothing, {stmt})),
+                            vector_bytes_);
+}
+
+Block Tiles::Pack(const Panels& to, Index first_panel, const Indices& batch) const {
+  const Index number = context_.NewVar(terms_.count());
+  const Box block = terms_.At(number);
+  const Indices terms = NewVars(context_, block.counts);
+  const auto copy = [&](Index panel, Index columns, bool zero, bool many) {
+    const Index lane = context_.NewVar(columns);
+    ir::Rewriter place;
+    const auto assign = [&](const Indices& axes, const Indices& point) {
+      for (size_t i = 0; i < axes.size(); ++i) place.Replace(axes[i], point[i]);
+    };
+    assign(product_.batch, batch);
+    assign(product_.terms, Sum(block.starts, terms));
+    assign(product_.columns,
+           Delinearize((first_panel + panel) * width_ + lane, ExtentsOf(product_.columns)));
+    Indices vars = terms;
+    // Panels go inside a row that they would otherwise read in pieces.
+    if (many)
+      vars.insert(IsContiguousAlong(packed_, product_.columns) ? vars.end() : vars.begin(), panel);
+    vars.push_back(lane);
+    const Index offset = to.base + panel * panel_size() +
+                         (number * block_size_ + PlaceInBlock(terms)) * width_ + lane;
+    return Scheduled(vars,
+                     Store(FlatLoad(to.buffer, offset), zero ? Like(packed_, 0) : place(packed_)));
+  };
+  const Index rest = PointsOf(product_.columns) % width_;
+  const Index whole =
+      rest == 0 ? to.count : Min(to.count, PointsOf(product_.columns) / width_ - first_panel);
+  Block body = copy(context_.NewVar(whole), width_, false, true);
+  if (rest != 0) {
+    Block last = copy(whole, width_, true, false);
+    Append(last, copy(whole, rest, false, false));
+    body.push_back(If(IsLess(context_, whole, to.count), std::move(last)));
+  }
+  return {For(number, Carries::kNothing, std::move(body))};
+}
+
+std::optional<Tiles::Left> Tiles::InPlace(const Chunk& chunk, Index row, const Indices& terms,
+                                          const Box& block) const {
+  if (!product_.windows.empty() || !product_.left.Is(Op::kLoad) ||
+      !product_.left.guard().IsConstant(1) || Collect(product_.left, Op::kLoad).size() > 1 ||
+      !IsContiguousAlong(product_.left, product_.terms)) {
+    return {};
+  }
+  const Expr load = Flatten(chunk.localize(
+      Substitute(product_.left, product_.rows, RowPoint({chunk.rows.starts[0] + row})), row));
+  const auto at = [&](const Indices& point) {
+    return Substitute(load, product_.terms, point).offset();
+  };
+  const Index start = at(Indices(terms.size(), 0));
+  const Index offset = at(Sum(block.starts, terms)) - start;
+  if (offset.Uses(row) || !Collect(load, Op::kCheck).empty()) return {};
+  return Left{load->buffer, start, offset};
+}
+
+// The block's part of the left factor is computed into scratch, once for each cell of its windows.
+Tiles::Left Tiles::Staged(const Chunk& chunk, Index row, const Indices& terms,
+                          const Box& block) const {
+  Indices shape;
+  Indices vars;
+  Indices by_row = Delinearize(row, chunk.rows.counts);
+  Indices by_term(by_row.size());
+  ir::Rewriter place;
+  for (size_t i = 0; i < by_row.size(); ++i) {
+    const auto window = std::ranges::find(product_.windows, product_.rows[i], &Window::row);
+    if (window == product_.windows.end()) {
+      shape.push_back(chunk.sizes[i]);
+      vars.push_back(context_.NewVar(chunk.rows.counts[i]));
+      continue;
+    }
+    const size_t k = std::ranges::find(product_.terms, window->term) - product_.terms.begin();
+    const auto cell = [&](Index along, Index within) {
+      return along * window->stride + within * window->dilation;
+    };
+    shape.push_back(cell(chunk.sizes[i] - 1, terms_.sizes[k] - 1) + 1);
+    vars.push_back(context_.NewVar(cell(chunk.rows.counts[i] - 1, block.counts[k] - 1) + 1));
+    place.Replace(window->cell, cell(chunk.rows.starts[i], block.starts[k]) + vars[i]);
+    by_row[i] = cell(by_row[i], 0);
+    by_term[i] = cell(0, terms[k]);
+  }
+  const Indices point = RowPoint(Sum(chunk.rows.starts, vars));
+  for (size_t i = 0; i < point.size(); ++i) place.Replace(product_.rows[i], point[i]);
+  for (size_t k = 0; k < plain_terms_; ++k) {
+    shape.push_back(terms_.sizes[k]);
+    place.Replace(product_.terms[k],
+                  block.starts[k] + vars.emplace_back(context_.NewVar(block.counts[k])));
+    by_row.emplace_back(0);
+    by_term.push_back(terms[k]);
+  }
+  const Buffer* staged =
+      context_.NewBuffer("left", product_.left.dtype(), shape, ir::Scope::kThread);
+  Block fill = {Declare(staged)};
+  Append(fill, Scheduled(vars, Store(ir::Load(staged, vars),
+                                     chunk.localize(place(product_.left_by_cells), vars[0]))));
+  return {staged, Linearize(by_row, shape), Linearize(by_term, shape), std::move(fill)};
+}
+
+// While the strips take turns with one panel, each fetches its share of the next.
+void Tiles::UnrollAndPrefetch(const Pass& pass, Index strip, Block& loops) const {
+  if (loops.empty() || loops[0].mapping != ir::Mapping::kSerial) return;
+  Stmt& loop = loops[0];
+  if (loop.body[0].mapping == ir::Mapping::kSerial)
+    return UnrollAndPrefetch(pass, strip, loop.body);
+  const std::vector<Expr> loads = Accesses(loop.body);
+  const Index place =
+      std::ranges::find(loads, pass.right, [](Expr load) { return load->buffer; })->offset() -
+      pass.right_start - loop.body[0].var;
+  const int64_t line = kCacheLine / ByteSize(pass.right->dtype);
+  const Index share =
+      Min(CeilDiv(width_, Max(pass.strips, 1)), std::max<int64_t>(line / kUnrolledTerms, 1));
+  const Stmt fetch = Prefetch(
+      FlatLoad(pass.right,
+               pass.ahead + (Min(strip, width_ / share) * block_size_ + place / width_) * share));
+  const Index trip = context_.NewVar(loop.extent() / kUnrolledTerms);
+  Block body = Substitute({fetch}, loop.var, trip * kUnrolledTerms);
+  if (getenv("NOPF")) body.clear();
+  Append(body, Unroll(Restrict(loop, trip * kUnrolledTerms, kUnrolledTerms)));
+  const Index rest = loop.extent() % kUnrolledTerms;
+  loops = {For(trip, loop.carries, std::move(body)), Restrict(loop, loop.extent() - rest, rest)};
+}
+
+Block Tiles::Tile(const Pass& pass, Index strip, int64_t height) const {
+  const DType dtype = pass.sums->dtype;
+  const Buffer* tile = context_.NewBuffer("tile", dtype, {height * width_}, ir::Scope::kThread);
+  const Index lane = context_.NewVar(width_);
+  const auto each_row = [&](const std::function<Stmt(Index, Expr)>& statement) {
+    Block rows;
+    for (int64_t i = 0; i < height; ++i)
+      rows.push_back(statement(strip * kHeight + i, FlatLoad(tile, i * width_ + lane)));
+    return VectorFor(lane, static_cast<int>(width_), std::move(rows));
+  };
+  const Index place = PlaceInBlock(pass.terms);
+  const Expr right = Cast(FlatLoad(pass.right, pass.right_start + place * width_ + lane), dtype);
+  Block loops =
+      OverTerms(pass.terms, {each_row([&](Index row, Expr sum) {
+                  const Index start = FlatLoad(pass.starts, row).AsIndex();
+                  return Accumulate(Op::kAdd, sum,
+                                    FlatLoad(pass.left.buffer, start + pass.left.offset) * right);
+                })});
+
+  if (height == kHeight || pass.strips == 0) UnrollAndPrefetch(pass, strip, loops);
+
+  Block body = {Declare(tile), each_row([&](Index, Expr sum) { return Store(sum, Like(sum, 0)); })};
+  Append(body, std::move(loops));
+  const auto result = [&](Index row) {
+    return ir::Load(pass.sums, std::array{row, pass.column + lane});
+  };
+  body.push_back(
+      If(pass.is_first, {each_row([&](Index row, Expr sum) { return Store(result(row), sum); })}));
+  body.push_back(If(~pass.is_first, {each_row([&](Index row, Expr sum) {
+    return Accumulate(Op::kAdd, result(row), sum);
+  })}));
+  return body;
+}
+
+// float32 sums of very many blocks go on in float64.
+Block Tiles::InBlocks(Index block, Block body, const Buffer* sums) const {
+  const Index spills = Clamp(block.extent() - kBlocksPerSum, 0, 1);
+  if (sums->dtype != DType::kFloat32 || spills == 0)
+    return {For(block, Carries::kUnknown, std::move(body))};
+  const Index size = ir::Product(sums->shape);
+  const Buffer* wide =
+      context_.NewBuffer("long_sums", DType::kFloat64, {size * spills}, ir::Scope::kThread);
+  const Index i = context_.NewVar(size);
+  const Expr total = Cast(FlatLoad(sums, i), DType::kFloat64) +
+                     Select(IsLess(context_, block, kBlocksPerSum),
+                            ir::Constant(context_, DType::kFloat64, 0), FlatLoad(wide, i));
+  const Stmt add = For(i, Carries::kNothing,
+                       {Store(FlatLoad(wide, i), total),
+                        Store(FlatLoad(sums, i), Cast(FlatLoad(wide, i), DType::kFloat32))});
+  const Expr ends_sum =
+      NonNegative(context_, Max(block % kBlocksPerSum - kBlocksPerSum, block - block.extent()) + 1);
+  body.push_back(If(ends_sum & IsLess(context_, 0, spills), Vectorize(add, 4, 1)));
+  return {Declare(wide), For(block, Carries::kUnknown, std::move(body))};
+}
+
+Block Tiles::Multiply(const Chunk& chunk, const Panels& right, const Buffer* sums) const {
+  const Index number = context_.NewVar(Max(terms_.count(), 1));
+  Box block = terms_.At(number);
+  // With no terms at all, one empty block leaves zeros.
+  if (block.counts.size() > 1) block.counts[0] = block.counts[0] * Min(terms_.count(), 1);
+  const Indices terms = NewVars(context_, block.counts);
+  const Index rows = chunk.rows.points();
+  const Index row = context_.NewVar(rows);
+  std::optional<Left> left = InPlace(chunk, row, terms, block);
+  if (!left) left = Staged(chunk, row, terms, block);
+
+  // A table spares the tiles all divisions. The rows that pad the last tile repeat its first.
+  const Buffer* starts =
+      context_.NewBuffer("starts", DType::kInt64, {sums->shape[0] + 1}, ir::Scope::kThread);
+  Block result = {
+      Declare(starts),
+      For(row, Carries::kNothing, {Store(FlatLoad(starts, row), Expr(context_, left->row_start))}),
+      Store(FlatLoad(starts, rows), FlatLoad(starts, 0))};
+
+  const Index panel = context_.NewVar(right.count);
+  const Index start = right.base + panel * panel_size() + number * block_size_ * width_;
+  const Index strips = (rows + 1) / kHeight;
+  const Pass pass{
+      terms,
+      *left,
+      starts,
+      right.buffer,
+      start,
+      start + panel_size(),
+      strips,
+      sums,
+      panel * width_,
+      NonNegative(context_, -(sums->dtype == DType::kFloat32 ? number % kBlocksPerSum : number))};
+  const Index strip = context_.NewVar(strips);
+  Block tiles = {For(strip, Carries::kNothing, Tile(pass, strip, kHeight))};
+  const Index rest = rows - strips * kHeight;
+  for (const int64_t height : {1, 2, 4}) {
+    const Expr needed = IsLess(context_, height / 2, rest) & NonNegative(context_, height - rest);
+    if (!needed.IsConstant(0)) tiles.push_back(If(needed, Tile(pass, strips, height)));
+  }
+  Block body = std::move(left->fill);
+  body.push_back(For(panel, Carries::kNothing, std::move(tiles)));
+  Append(result, InBlocks(number, std::move(body), sums));
+  return result;
+}
+
+}  // namespace tenfuse::hlir

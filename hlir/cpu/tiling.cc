@@ -1,0 +1,58 @@
+#include "hlir/cpu/tiling.h"
+
+#include "ir/prover.h"
+
+namespace tenfuse::hlir {
+namespace {
+
+Indices TileCounts(const Tiling& tiling) {
+  Indices counts;
+  for (size_t i = 0; i < tiling.sizes.size(); ++i)
+    counts.push_back(CeilDiv(tiling.extents[i], tiling.sizes[i]));
+  return counts;
+}
+
+}  // namespace
+
+Tiling::Tiling(const Indices& extents, Index most, int64_t unit)
+    : extents(extents), sizes(extents.size()) {
+  for (size_t i = extents.size(); i-- > 0;) {
+    const int64_t step = most.range().min >= unit ? unit : 1;
+    const Index even =
+        RoundUp(CeilDiv(extents[i], Max(CeilDiv(extents[i], most / step * step), 1)), step);
+    sizes[i] = Max(ir::ProvesAtMost(extents[i], most) ? extents[i] : even, 1);
+    most = Max(most / sizes[i], 1);
+  }
+}
+
+Index Tiling::count() const { return ir::Product(TileCounts(*this)); }
+
+Box Tiling::At(Index number) const {
+  const Indices counts = TileCounts(*this);
+  Box box{Delinearize(number, counts), sizes};
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    box.starts[i] = counts[i] == 1 ? 0 : box.starts[i] * sizes[i];
+    if (counts[i] * sizes[i] != extents[i])
+      box.counts[i] = Min(sizes[i], extents[i] - box.starts[i]);
+  }
+  return box;
+}
+
+Indices NewVars(ir::Context& context, const Indices& extents) {
+  Indices vars;
+  for (const Index extent : extents) vars.push_back(context.NewVar(extent));
+  return vars;
+}
+
+Indices ExtentsOf(const Indices& axes) {
+  Indices extents;
+  for (const Index axis : axes) extents.push_back(axis.extent());
+  return extents;
+}
+
+Indices Sum(Indices a, const Indices& b) {
+  std::ranges::transform(a, b, a.begin(), std::plus());
+  return a;
+}
+
+}  // namespace tenfuse::hlir
