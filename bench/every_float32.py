@@ -49,7 +49,7 @@ def main() -> int:
         worst = (0.0, 0.0)
         for first in range(0, 2**32, BLOCK * arguments.step):
             bits = np.arange(
-                first, min(first + BLOCK * arguments.step, 2**32), arguments.step, np.uint32
+                first, min(first + BLOCK * arguments.step, 2**32), arguments.step, dtype=np.uint32
             )
             x = torch.from_numpy(bits.view(np.float32))
             error, place = errors(executable(x)[0], REFERENCES[name](x.double())).max(0)

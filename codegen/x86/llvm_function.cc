@@ -114,8 +114,9 @@ class FunctionEmitter {
       values_.Invalidate(stmt.target->buffer);
     });
     Hoist(loop.body, changing);
+HoistAddresses(loop.body, changing);
 
-    llvm::BasicBlock* before = builder_.GetInsertBlock();
+llvm::BasicBlock* before = builder_.GetInsertBlock();
     auto* head = llvm::BasicBlock::Create(builder_.getContext(), "loop", &function_);
     builder_.CreateBr(head);
     builder_.SetInsertPoint(head);
@@ -155,7 +156,18 @@ class FunctionEmitter {
     }
   }
 
-  llvm::Function& function_;
+  void HoistAddresses(const Block& block, std::vector<int> changing) {
+  for (const Stmt& stmt : block) {
+    if (stmt.mapping == ir::Mapping::kVector) {
+      changing.push_back(stmt.var.id());
+      HoistAddresses(stmt.body, changing);
+    } else if (stmt.body.empty()) {
+      for (const Expr access : Accesses(Block{stmt})) values_.HoistAddress(access, changing);
+    }
+  }
+}
+
+llvm::Function& function_;
   Builder builder_;
   ValueEmitter values_;
 };

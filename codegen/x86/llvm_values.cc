@@ -2,6 +2,8 @@
 
 #include <llvm/Analysis/VectorUtils.h>
 
+#include <ranges>
+
 #include "ir/rewrite.h"
 #include "runtime/memory.h"
 #include "support/check.h"
@@ -20,6 +22,16 @@ constexpr int64_t kMaxInterleavedStride = 4;
 
 ValueEmitter::ValueEmitter(Builder& builder, const CpuTarget& target, Value* failure)
     : builder_(builder), target_(target), failure_(failure), harmless_(failure) {}
+
+void ValueEmitter::EnterScope() {
+  scopes_.emplace_back();
+  bases_.emplace_back();
+}
+
+void ValueEmitter::LeaveScope() {
+  scopes_.pop_back();
+  bases_.pop_back();
+}
 
 void ValueEmitter::EnterVector(Index lane, int width) {
   Ensure(lanes_.width == 1, "vector loops do not nest");
@@ -42,7 +54,8 @@ void ValueEmitter::LeaveVector() {
 void ValueEmitter::Invalidate(const ir::Buffer* buffer) {
   for (auto& scope : scopes_) {
     std::erase_if(scope, [&](const auto& entry) { return Expr(entry.first).Reads(buffer); });
-  }
+}
+for (auto& bases : bases_) std::erase_if(bases, [&](const Base& base) { return Expr(base.offset.node()).Reads(buffer); });
 }
 
 void ValueEmitter::Expect(std::span<const Expr> values) {
@@ -176,12 +189,32 @@ VectorMemory ValueEmitter::MemoryFor(Expr access) const {
   return {builder_, target_, access.dtype(), Varies(access) ? lanes_ : Lanes()};
 }
 
+void ValueEmitter::HoistAddress(Expr access, std::span<const int> changing) {
+  Index fixed;
+  for (const ir::Term& term : Terms(access.offset())) {
+    if (std::ranges::none_of(changing, [&](int id) { return term.monomial->Uses(id); }))
+      fixed = fixed + Index::Of(term.monomial) * term.coefficient;
+  }
+  const auto known = [&](const Base& base) { return base.buffer == access->buffer && base.offset == fixed; };
+if (fixed == 0 || std::ranges::any_of(bases_.back(), known)) return;
+Value* address = AddressOf(access, fixed);
+bases_.back().push_back({access->buffer, fixed, address});
+}
+
 Value* ValueEmitter::AddressOf(Expr access, Index offset) {
   // The constant goes last, where it becomes a displacement from an address that neighbours share.
   const int64_t constant = ConstantTerm(offset);
+  const size_t terms = Terms(offset).size();
+  Value* start = addresses_.at(access->buffer);
+  Index rest = offset - constant;
+  for (const Base& base : std::views::join(bases_)) {
+    if (base.buffer != access->buffer) continue;
+    const Index other = offset - constant - base.offset;
+    const size_t left = Terms(other).size();
+    if (left + Terms(base.offset).size() == terms && left < Terms(rest).size()) std::tie(start, rest) = std::pair(base.address, other);
+  }
   const VectorMemory memory = MemoryFor(access);
-  return memory.Address(memory.Address(addresses_.at(access->buffer), Emit(offset - constant)),
-                        builder_.getInt64(constant));
+  return memory.Address(rest == 0 ? start : memory.Address(start, Emit(rest)), builder_.getInt64(constant));
 }
 
 Value* ValueEmitter::EveryAddressOf(Expr access) {

@@ -17,8 +17,8 @@ class ValueEmitter {
   void Bind(ir::Index index, llvm::Value* value) { scopes_.back()[index.node()] = value; }
 
   // Values emitted in a scope are forgotten with it.
-  void EnterScope() { scopes_.emplace_back(); }
-  void LeaveScope() { scopes_.pop_back(); }
+  void EnterScope();
+void LeaveScope();
   void EnterVector(ir::Index lane, int width);
   void LeaveVector();
   // Forgets what was read from the buffer.
@@ -29,7 +29,11 @@ class ValueEmitter {
   llvm::Value* Emit(ir::Expr e);
   llvm::Value* Emit(ir::Index e);
 
-  // A store whose lanes are a stride apart waits for its neighbours, until FlushStores.
+  // For the loop that comes next: the part of the access's address that none of these ids changes.
+// LLVM would leave it inside, where a tile of sums has no registers to spare.
+void HoistAddress(ir::Expr access, std::span<const int> changing);
+
+// A store whose lanes are a stride apart waits for its neighbours, until FlushStores.
   void Store(ir::Expr target, ir::Expr value);
   bool ReadsWaitingStore(ir::Expr value) const;
   void FlushStores();
@@ -67,6 +71,8 @@ class ValueEmitter {
   llvm::Value* harmless_;  // What a scalar load reads when its guard is false.
   std::unordered_map<const ir::Buffer*, llvm::Value*> addresses_;
   std::vector<std::unordered_map<const ir::Node*, llvm::Value*>> scopes_{1};
+struct Base { const ir::Buffer* buffer; ir::Index offset; llvm::Value* address; };
+std::vector<std::vector<Base>> bases_{1};  // For each scope.
   ir::Index lane_;
   Lanes lanes_;
   AccessRuns expected_;

@@ -155,7 +155,7 @@ class ProductScheduler {
                             : Tiling(ExtentsOf(product.rows), kChunkWindows, 1);
     Tiling panels({1}, 1, 1);
     if (!IsAttention()) {
-      Index most = kChunkSums / tiles.width() / Max(ir::Product(rows.sizes), kChunkRows / 2);
+      Index most = kChunkSums / tiles.width() / std::clamp(ir::Product(rows.sizes).range().max, kChunkRows / 2, kChunkWindows);
       if (!constant) most = Min(most, kTaskPanelElements / Max(tiles.panel_size(), 1));
       // Where there are few tasks, each thread gets the same number.
       const Index others = PointsOf(product.batch) * (constant ? rows.count() : 1);

@@ -18,16 +18,16 @@ using ir::Stmt;
 // A panel's block stays in the first-level cache. It also bounds the error of a running sum.
 const int64_t kBlockTerms = getenv("KC") ? atoi(getenv("KC")) : 320;
 constexpr int64_t kBlocksPerSum = 64;
-const int64_t kUnrolledTerms = getenv("UN") ? atoi(getenv("UN")) : 4;
-constexpr int64_t kCacheLine = 64;
+
+
+int64_t LanesOf(DType dtype, int vector_bytes) { return vector_bytes / ByteSize(dtype); }
 
 // With kHeight rows, the sums take three quarters of the registers.
 int64_t TileWidth(const Contraction& product, int vector_bytes) {
-  const int64_t lanes = std::max(vector_bytes / ByteSize(product.left.dtype()), 4);
-  const Index columns = PointsOf(product.columns);
-  int64_t width = std::max<int64_t>(
-      (vector_bytes == 64 ? 4 : 2) * vector_bytes / ByteSize(product.left.dtype()), lanes);
-  const auto padded = [&](int64_t to) { return Hint(RoundUp(columns, to)); };
+  const int64_t lanes = LanesOf(product.left.dtype(), vector_bytes);
+const Index columns = PointsOf(product.columns);
+int64_t width = (vector_bytes == 64 ? 4 : 2) * lanes;
+const auto padded = [&](int64_t to) { return Hint(RoundUp(columns, to)); };
   while (width > lanes && padded(width) > 1.4 * padded(width / 2)) width /= 2;
   return width;
 }
@@ -192,62 +192,37 @@ Tiles::Left Tiles::Staged(const Chunk& chunk, Index row, const Indices& terms,
   return {staged, Linearize(by_row, shape), Linearize(by_term, shape), std::move(fill)};
 }
 
-// While the strips take turns with one panel, each fetches its share of the next.
-void Tiles::UnrollAndPrefetch(const Pass& pass, Index strip, Block& loops) const {
-  if (loops.empty() || loops[0].mapping != ir::Mapping::kSerial) return;
-  Stmt& loop = loops[0];
-  if (loop.body[0].mapping == ir::Mapping::kSerial)
-    return UnrollAndPrefetch(pass, strip, loop.body);
-  const std::vector<Expr> loads = Accesses(loop.body);
-  const Index place =
-      std::ranges::find(loads, pass.right, [](Expr load) { return load->buffer; })->offset() -
-      pass.right_start - loop.body[0].var;
-  const int64_t line = kCacheLine / ByteSize(pass.right->dtype);
-  const Index share =
-      Min(CeilDiv(width_, Max(pass.strips, 1)), std::max<int64_t>(line / kUnrolledTerms, 1));
-  const Stmt fetch = Prefetch(
-      FlatLoad(pass.right,
-               pass.ahead + (Min(strip, width_ / share) * block_size_ + place / width_) * share));
-  const Index trip = context_.NewVar(loop.extent() / kUnrolledTerms);
-  Block body = Substitute({fetch}, loop.var, trip * kUnrolledTerms);
-  if (getenv("NOPF")) body.clear();
-  Append(body, Unroll(Restrict(loop, trip * kUnrolledTerms, kUnrolledTerms)));
-  const Index rest = loop.extent() % kUnrolledTerms;
-  loops = {For(trip, loop.carries, std::move(body)), Restrict(loop, loop.extent() - rest, rest)};
-}
-
 Block Tiles::Tile(const Pass& pass, Index strip, int64_t height) const {
   const DType dtype = pass.sums->dtype;
   const Buffer* tile = context_.NewBuffer("tile", dtype, {height * width_}, ir::Scope::kThread);
-  const Index lane = context_.NewVar(width_);
-  const auto each_row = [&](const std::function<Stmt(Index, Expr)>& statement) {
-    Block rows;
-    for (int64_t i = 0; i < height; ++i)
-      rows.push_back(statement(strip * kHeight + i, FlatLoad(tile, i * width_ + lane)));
-    return VectorFor(lane, static_cast<int>(width_), std::move(rows));
-  };
-  const Index place = PlaceInBlock(pass.terms);
-  const Expr right = Cast(FlatLoad(pass.right, pass.right_start + place * width_ + lane), dtype);
-  Block loops =
-      OverTerms(pass.terms, {each_row([&](Index row, Expr sum) {
-                  const Index start = FlatLoad(pass.starts, row).AsIndex();
-                  return Accumulate(Op::kAdd, sum,
-                                    FlatLoad(pass.left.buffer, start + pass.left.offset) * right);
-                })});
-
-  if (height == kHeight || pass.strips == 0) UnrollAndPrefetch(pass, strip, loops);
-
-  Block body = {Declare(tile), each_row([&](Index, Expr sum) { return Store(sum, Like(sum, 0)); })};
-  Append(body, std::move(loops));
-  const auto result = [&](Index row) {
-    return ir::Load(pass.sums, std::array{row, pass.column + lane});
-  };
-  body.push_back(
-      If(pass.is_first, {each_row([&](Index row, Expr sum) { return Store(result(row), sum); })}));
-  body.push_back(If(~pass.is_first, {each_row([&](Index row, Expr sum) {
-    return Accumulate(Op::kAdd, result(row), sum);
+  // In the processor's own vectors: LLVM would split wider ones in an order that spills.
+const Index lane = context_.NewVar(LanesOf(dtype, vector_bytes_));
+const int lanes = static_cast<int>(lane.extent().constant());
+const auto each_sum = [&](const std::function<Stmt(Index, Index, Expr)>& statement) {
+  Block all;
+  for (int64_t i = 0; i < height * width_; i += lanes)
+    all.push_back(statement(strip * kHeight + i / width_, i % width_ + lane, FlatLoad(tile, i + lane)));
+  return VectorFor(lane, lanes, std::move(all));
+};
+const Index right = pass.right_start + PlaceInBlock(pass.terms) * width_;
+Block step = {each_sum([&](Index row, Index column, Expr sum) {
+  const Expr left = FlatLoad(pass.left.buffer, FlatLoad(pass.starts, row).AsIndex() + pass.left.offset);
+  return Accumulate(Op::kAdd, sum, left * Cast(FlatLoad(pass.right, right + column), dtype));
+})};
+// While the strips take turns with one panel, each fetches its share of the next.
+const Index share = CeilDiv(width_, Max(pass.strips, 1));
+if ((height == kHeight) && !getenv("NOPF"))
+  step.push_back(Prefetch(FlatLoad(pass.right, pass.ahead + (strip * block_size_ + PlaceInBlock(pass.terms)) * share)));
+Block loops = OverTerms(pass.terms, std::move(step));
+Block body = {Declare(tile), each_sum([&](Index, Index, Expr sum) { return Store(sum, Like(sum, 0)); })};
+Append(body, std::move(loops));
+for (const bool first : {true, false}) {
+  body.push_back(If(first ? pass.is_first : ~pass.is_first, {each_sum([&](Index row, Index column, Expr sum) {
+    const Expr result = ir::Load(pass.sums, std::array{row, pass.column + column});
+    return first ? Store(result, sum) : Accumulate(Op::kAdd, result, sum);
   })}));
-  return body;
+}
+return body;
 }
 
 // float32 sums of very many blocks go on in float64.

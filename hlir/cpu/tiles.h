@@ -58,7 +58,7 @@ class Tiles {
   std::optional<Left> InPlace(const Chunk& chunk, Index row, const Indices& terms,
                               const Box& block) const;
   Left Staged(const Chunk& chunk, Index row, const Indices& terms, const Box& block) const;
-  void UnrollAndPrefetch(const Pass& pass, Index strip, ir::Block& loops) const;
+  
   ir::Block Tile(const Pass& pass, Index strip, int64_t height) const;
   ir::Block InBlocks(Index block, ir::Block body, const Buffer* sums) const;
   ir::Block Scheduled(const Indices& vars, const ir::Stmt& stmt) const;

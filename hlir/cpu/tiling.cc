@@ -18,10 +18,10 @@ Tiling::Tiling(const Indices& extents, Index most, int64_t unit)
     : extents(extents), sizes(extents.size()) {
   for (size_t i = extents.size(); i-- > 0;) {
     const int64_t step = most.range().min >= unit ? unit : 1;
-    const Index even =
-        RoundUp(CeilDiv(extents[i], Max(CeilDiv(extents[i], most / step * step), 1)), step);
-    sizes[i] = Max(ir::ProvesAtMost(extents[i], most) ? extents[i] : even, 1);
-    most = Max(most / sizes[i], 1);
+const Index limit = most / step * step;
+const Index even = RoundUp(CeilDiv(extents[i], CeilDiv(extents[i], limit)), step);
+sizes[i] = limit == 1 ? 1 : Clamp(ir::ProvesAtMost(extents[i], most) ? extents[i] : even, 1, most);
+most = Max(most / sizes[i], 1);
   }
 }
 
