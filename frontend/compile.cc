@@ -50,9 +50,10 @@ runtime::Plan CompileGraph(hlir::Graph graph, Compiled& compiled) {
   const Lowered lowered = Lower(std::move(graph), compiled);
   runtime::Plan plan = MakeLaunchPlan(lowered);
   if (const auto* cpu = std::get_if<codegen::CpuTarget>(&compiled.target)) {
-    const codegen::Objects objects = codegen::CompileObjects(lowered.functions, *cpu, compiled.threads);
-plan.backend = runtime::MakeCpuBackend(codegen::LoadObjects(objects), compiled.threads);
-PackConstants(lowered, plan);
+    const codegen::Objects objects =
+        codegen::CompileObjects(lowered.functions, *cpu, compiled.threads);
+    plan.backend = runtime::MakeCpuBackend(codegen::LoadObjects(objects), compiled.threads);
+    PackConstants(lowered, plan);
   } else {
     codegen::CompiledKernels kernels = CompileKernels(
         lowered.functions, std::get<codegen::CudaTarget>(compiled.target), compiled.threads);

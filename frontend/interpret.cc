@@ -37,8 +37,8 @@ class InterpretingBackend final : public runtime::Backend {
     };
     for (size_t i = 0; i < inputs.size(); ++i)
       bind(graph_.inputs[i], inputs[i].IsContiguous() ? inputs[i] : inputs[i].Clone());
-    for (const auto& [buffer, data] : graph_.constants)
-      bind(buffer, Tensor::View(buffer->dtype, data.get(), shape_of(buffer)));
+    for (const hlir::Constant& constant : graph_.constants)
+      bind(constant.buffer, TensorOf(constant));
     for (const hlir::Definition& definition : graph_.definitions) {
       const ir::Buffer* buffer = definition.buffer;
       interpreter.Run(definition,

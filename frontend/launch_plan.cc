@@ -86,17 +86,15 @@ class StepMaker {
   // Variants may share a temporary, to which each gives a place of its own.
   void Number(const Buffer* buffer) { numbers_[buffer] = count_++; }
 
-  // Only those that this range of functions reads, so that the plan keeps no other alive.
-  void AddConstants(runtime::Plan& plan, size_t begin, size_t end) {
+  // Only those that the functions read, so that the plan keeps no other alive.
+  void AddConstants(runtime::Plan& plan, std::span<const codegen::Function> functions) {
     std::unordered_set<const Buffer*> read;
-    for (size_t i = begin; i < end; ++i)
-      read.insert(lowered_.functions[i].buffers.begin(), lowered_.functions[i].buffers.end());
-    for (const auto& [buffer, data] : lowered_.graph.constants) {
-      if (!read.contains(buffer)) continue;
-      Number(buffer);
-      const Tensor elements =
-          Tensor::View(buffer->dtype, data.get(), {ir::Product(buffer->shape).constant()});
-      plan.constants.push_back(elements.OwnedBy(std::const_pointer_cast<void>(data)));
+    for (const codegen::Function& function : functions)
+      read.insert(function.buffers.begin(), function.buffers.end());
+    for (const hlir::Constant& constant : lowered_.graph.constants) {
+      if (!read.contains(constant.buffer)) continue;
+      Number(constant.buffer);
+      plan.constants.push_back(TensorOf(constant));
     }
   }
 
@@ -123,6 +121,13 @@ class StepMaker {
 };
 
 }  // namespace
+
+Tensor TensorOf(const hlir::Constant& constant) {
+  const hlir::ConstantData::Bytes data = constant.elements->Get();
+  return Tensor::View(constant.buffer->dtype, data.get(),
+                      {ir::Product(constant.buffer->shape).constant()})
+      .OwnedBy(std::const_pointer_cast<void>(data));
+}
 
 void DescribeSignature(const hlir::Graph& graph, codegen::SizeSlots& slots,
                        runtime::Signature& signature) {
@@ -153,7 +158,8 @@ runtime::Plan MakeLaunchPlan(const Lowered& lowered) {
   StepMaker steps(lowered, slots);
   for (const Buffer* input : graph.inputs) steps.Number(input);
   for (const hlir::Output& output : graph.outputs) steps.Number(output.buffer);
-  steps.AddConstants(plan, 0, lowered.functions.size() - lowered.packings.size());
+  steps.AddConstants(
+      plan, std::span(lowered.functions).first(lowered.functions.size() - lowered.packings.size()));
   for (const hlir::Packing& packing : lowered.packings) {
     steps.Number(packing.buffer);
     plan.constants.emplace_back();
@@ -180,20 +186,34 @@ runtime::Plan MakeLaunchPlan(const Lowered& lowered) {
   return plan;
 }
 
+// One at a time, so that no more than one weight is held twice.
 void PackConstants(const Lowered& lowered, runtime::Plan& plan) {
-  if (lowered.packings.empty()) return;
-  runtime::Plan setup{.backend = plan.backend};
-  codegen::SizeSlots slots(setup.signature);
-  StepMaker steps(lowered, slots);
-  for (const auto& [buffer, step] : lowered.packings) {
-    steps.Number(buffer);
-    setup.signature.outputs.push_back({buffer->dtype, slots(buffer->shape)});
+  const size_t count = lowered.packings.size();
+  std::unordered_map<const Buffer*, size_t> last_reader;
+  for (size_t i = 0; i < lowered.functions.size(); ++i) {
+    for (const Buffer* buffer : lowered.functions[i].buffers) last_reader[buffer] = i;
   }
-  size_t next = lowered.functions.size() - lowered.packings.size();
-  steps.AddConstants(setup, next, lowered.functions.size());
-  for (const auto& [buffer, step] : lowered.packings)
-    setup.kernels.push_back({{slots(0), {steps.Make(step, next++)}, slots(0)}});
-  std::ranges::move(setup.Run({}, {}), plan.constants.end() - std::ssize(lowered.packings));
+  for (size_t i = 0; i < count; ++i) {
+    const hlir::Packing& packing = lowered.packings[i];
+    const size_t function = lowered.functions.size() - count + i;
+    runtime::Plan setup{.backend = plan.backend};
+    codegen::SizeSlots slots(setup.signature);
+    StepMaker steps(lowered, slots);
+    steps.Number(packing.buffer);
+    setup.signature.outputs.push_back({packing.buffer->dtype, slots(packing.buffer->shape)});
+    steps.AddConstants(setup, {&lowered.functions[function], 1});
+    setup.kernels.push_back({{slots(0), {steps.Make(packing.step, function)}, slots(0)}});
+    const Tensor& packed = plan.constants[plan.constants.size() - count + i] = setup.Run({}, {})[0];
+    if (!packing.source || last_reader[packing.source] != function) continue;
+    const auto source =
+        std::ranges::find(lowered.graph.constants, packing.source, &hlir::Constant::buffer);
+    source->elements->RemakeWith(
+        [packed, unpack = packing.unpack, size = setup.constants[0].size()] {
+          const auto elements = std::make_shared<Tensor>(Tensor::Empty(packed.dtype(), {size}));
+          unpack(static_cast<const char*>(packed.data()), static_cast<char*>(elements->data()));
+          return hlir::ConstantData::Bytes(elements, elements->data());
+        });
+  }
 }
 
 }  // namespace tenfuse

@@ -12,6 +12,9 @@ void DescribeSignature(const hlir::Graph& graph, codegen::SizeSlots& slots,
 // All but its backend.
 runtime::Plan MakeLaunchPlan(const Lowered& lowered);
 
+// Its elements, on one axis.
+Tensor TensorOf(const hlir::Constant& constant);
+
 // Fills in the constants that are packed for products, once the plan has its backend.
 void PackConstants(const Lowered& lowered, runtime::Plan& plan);
 

@@ -85,7 +85,8 @@ Variable NetBuilder::Constant(const Tensor& value, const std::string& name) {
   if (!value.data() && (value.size() > 0 || value.shape().empty()))
     Fail("constant: the tensor has no data");
   const auto copy = std::make_shared<Tensor>(value.Clone());
-  const std::shared_ptr<const void> data(copy, copy->data());
+  const auto data =
+      std::make_shared<hlir::ConstantData>(hlir::ConstantData::Bytes(copy, copy->data()));
   return state_->Apply(
       "constant", {},
       {{"dtype", value.dtype()}, {"shape", List(value.shape())}, {"data", data}, {"name", name}});

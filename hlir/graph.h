@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "hlir/constant_data.h"
 #include "ir/rewrite.h"
 #include "support/routine.h"
 
@@ -53,7 +54,7 @@ struct Definition {
 
 struct Constant {
   const Buffer* buffer;
-  std::shared_ptr<const void> data;
+  std::shared_ptr<ConstantData> elements;
 };
 
 // Passes may give the buffer another shape with the same elements in the same order.

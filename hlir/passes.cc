@@ -83,11 +83,8 @@ void ShareCommonSubexpressions(Graph& graph) {
 
 void FoldConstants(Graph& graph) {
   Interpreter interpreter;
-  std::unordered_set<const Buffer*> known;
-  for (const Constant& constant : graph.constants) {
-    interpreter.Bind(constant.buffer, constant.data.get());
-    known.insert(constant.buffer);
-  }
+  std::unordered_map<const Buffer*, std::shared_ptr<ConstantData>> known;
+  for (const Constant& constant : graph.constants) known[constant.buffer] = constant.elements;
   const auto is_static = [](const Indices& sizes) {
     return std::ranges::all_of(sizes, &Index::IsConstant);
   };
@@ -104,13 +101,16 @@ void FoldConstants(Graph& graph) {
     if (elements == 0 || elements > kMaxFoldedWork || read < static_cast<double>(elements))
       return false;
     const auto data = std::make_shared<int64_t[]>(elements);  // NOLINT(*-avoid-c-arrays)
+    std::vector<ConstantData::Bytes> operands;
+    for (const Expr load : definition.Loads())
+      interpreter.Bind(load->buffer, operands.emplace_back(known[load->buffer]->Get()).get());
     try {
       interpreter.Run(definition, data.get());
     } catch (const Error&) {
       return false;  // The failed check is left for the run, if that still needs the element.
     }
-    graph.constants.push_back({definition.buffer, data});
-    known.insert(definition.buffer);
+    graph.constants.push_back(
+        {definition.buffer, known[definition.buffer] = std::make_shared<ConstantData>(data)});
     return true;
   });
   RemoveDeadCode(graph);

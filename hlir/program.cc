@@ -104,7 +104,7 @@ std::string ToString(const Argument& argument) {
     std::string operator()(const std::string& value) const { return "'" + value + "'"; }
     std::string operator()(DType value) const { return std::string(Name(value)); }
     std::string operator()(const Indices& value) const { return ir::ToString(value); }
-    std::string operator()(const std::shared_ptr<const void>&) const { return "..."; }
+    std::string operator()(const std::shared_ptr<ConstantData>&) const { return "..."; }
   };
   return std::visit(Printer(), argument);
 }

@@ -15,7 +15,7 @@ struct ValueId {
 // An attribute, or an operand: a ValueId or a plain number. Integers and sizes are both Index;
 // uint64_t holds only those above int64.
 using Argument = std::variant<ValueId, bool, Index, uint64_t, double, std::string, DType, Indices,
-                              std::shared_ptr<const void>>;
+                              std::shared_ptr<ConstantData>>;
 
 struct Operation {
   std::string name;  // Empty if it was withdrawn, and only keeps its results' numbers.

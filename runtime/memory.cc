@@ -80,7 +80,7 @@ Allocation Allocate(int64_t bytes) {
   if (data == nullptr) {
     data = static_cast<char*>(std::aligned_alloc(alignment, capacity));
     if (data == nullptr) Fail("cannot allocate {} bytes", bytes);
-    if (alignment == kHugePage) madvise(data, capacity, MADV_HUGEPAGE);
+    if (alignment == kHugePage) madvise(data, bytes & -kHugePage, MADV_HUGEPAGE);
   }
   return {data, {capacity}};
 }

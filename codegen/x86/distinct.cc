@@ -17,7 +17,9 @@ class Fingerprint {
   std::vector<int64_t> Take() { return std::move(numbers_); }
 
  private:
-  int64_t NumberOf(const void* thing) { return seen_.try_emplace(thing, std::ssize(seen_)).first->second; }
+  int64_t NumberOf(const void* thing) {
+    return seen_.try_emplace(thing, std::ssize(seen_)).first->second;
+  }
 
   template <typename... Fields>
   void Write(Fields... fields) {
@@ -28,7 +30,8 @@ class Fingerprint {
     const bool is_new = !seen_.contains(node);
     Write(NumberOf(node));
     if (!is_new || node == nullptr) return;
-    Write(node->op, node->dtype, node->op == ir::Op::kVar ? 0 : node->value, NumberOf(node->buffer), node->operands.size());
+    Write(node->op, node->dtype, node->op == ir::Op::kVar ? 0 : node->value, NumberOf(node->buffer),
+          node->operands.size());
     for (const int64_t coefficient : node->coefficients) Write(coefficient);
     for (const ir::Node* operand : node->operands) Add(operand);
   }
@@ -39,7 +42,8 @@ class Fingerprint {
   }
 
   void Add(const ir::Stmt& stmt) {
-    Write(stmt.kind, stmt.mapping, stmt.lanes, stmt.combine, NumberOf(stmt.buffer), stmt.body.size());
+    Write(stmt.kind, stmt.mapping, stmt.lanes, stmt.combine, NumberOf(stmt.buffer),
+          stmt.body.size());
     if (stmt.buffer) Add(AlignedBytes(*stmt.buffer));
     Add(stmt.var);
     Add(stmt.target.node());

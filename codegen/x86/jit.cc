@@ -115,12 +115,14 @@ class Module {
 }  // namespace
 
 Objects CompileObjects(std::span<const Function> functions, const CpuTarget& target, int threads) {
-  // Emitting adds to the IR's context, so one thread at a time does it. Most of the time comes after.
+  // Emitting adds to the IR's context, so one thread at a time does it. Most of the time comes
+  // after.
   constexpr size_t kFunctionsPerModule = 4;
   Objects objects{.twins = FirstTwins(functions)};
   const std::set<size_t> set(objects.twins.begin(), objects.twins.end());
   const std::vector<size_t> distinct(set.begin(), set.end());
-  const size_t count = std::max(std::min<size_t>(distinct.size(), threads), distinct.size() / kFunctionsPerModule);
+  const size_t count =
+      std::max(std::min<size_t>(distinct.size(), threads), distinct.size() / kFunctionsPerModule);
   objects.files.resize(count);
   std::mutex emitting;
   runtime::ForEachInParallel(count, threads, [&](size_t file) {
@@ -157,7 +159,9 @@ runtime::CpuCode LoadObjects(const Objects& objects) {
 std::string PrintLlvm(std::span<const Function> functions, const CpuTarget& target) {
   Module module(target);
   const std::vector<size_t> twins = FirstTwins(functions);
-for (size_t i = 0; i < functions.size(); ++i) { if (twins[i] == i) module.Add(i, functions[i]); }
+  for (size_t i = 0; i < functions.size(); ++i) {
+    if (twins[i] == i) module.Add(i, functions[i]);
+  }
   return module.Text();
 }
 

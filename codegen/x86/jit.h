@@ -7,7 +7,7 @@ namespace tenfuse::codegen {
 
 struct Objects {
   std::vector<std::string> files;  // Relocatable.
-  std::vector<size_t> twins;  // For each function, the one whose code it uses.
+  std::vector<size_t> twins;       // For each function, the one whose code it uses.
 };
 Objects CompileObjects(std::span<const Function> functions, const CpuTarget& target, int threads);
 

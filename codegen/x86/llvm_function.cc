@@ -114,9 +114,9 @@ class FunctionEmitter {
       values_.Invalidate(stmt.target->buffer);
     });
     Hoist(loop.body, changing);
-HoistAddresses(loop.body, changing);
+    HoistAddresses(loop.body, changing);
 
-llvm::BasicBlock* before = builder_.GetInsertBlock();
+    llvm::BasicBlock* before = builder_.GetInsertBlock();
     auto* head = llvm::BasicBlock::Create(builder_.getContext(), "loop", &function_);
     builder_.CreateBr(head);
     builder_.SetInsertPoint(head);
@@ -157,17 +157,17 @@ llvm::BasicBlock* before = builder_.GetInsertBlock();
   }
 
   void HoistAddresses(const Block& block, std::vector<int> changing) {
-  for (const Stmt& stmt : block) {
-    if (stmt.mapping == ir::Mapping::kVector) {
-      changing.push_back(stmt.var.id());
-      HoistAddresses(stmt.body, changing);
-    } else if (stmt.body.empty()) {
-      for (const Expr access : Accesses(Block{stmt})) values_.HoistAddress(access, changing);
+    for (const Stmt& stmt : block) {
+      if (stmt.mapping == ir::Mapping::kVector) {
+        changing.push_back(stmt.var.id());
+        HoistAddresses(stmt.body, changing);
+      } else if (stmt.body.empty()) {
+        for (const Expr access : Accesses(Block{stmt})) values_.HoistAddress(access, changing);
+      }
     }
   }
-}
 
-llvm::Function& function_;
+  llvm::Function& function_;
   Builder builder_;
   ValueEmitter values_;
 };

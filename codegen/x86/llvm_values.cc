@@ -54,8 +54,9 @@ void ValueEmitter::LeaveVector() {
 void ValueEmitter::Invalidate(const ir::Buffer* buffer) {
   for (auto& scope : scopes_) {
     std::erase_if(scope, [&](const auto& entry) { return Expr(entry.first).Reads(buffer); });
-}
-for (auto& bases : bases_) std::erase_if(bases, [&](const Base& base) { return Expr(base.offset.node()).Reads(buffer); });
+  }
+  for (auto& bases : bases_)
+    std::erase_if(bases, [&](const Base& base) { return Expr(base.offset.node()).Reads(buffer); });
 }
 
 void ValueEmitter::Expect(std::span<const Expr> values) {
@@ -195,10 +196,12 @@ void ValueEmitter::HoistAddress(Expr access, std::span<const int> changing) {
     if (std::ranges::none_of(changing, [&](int id) { return term.monomial->Uses(id); }))
       fixed = fixed + Index::Of(term.monomial) * term.coefficient;
   }
-  const auto known = [&](const Base& base) { return base.buffer == access->buffer && base.offset == fixed; };
-if (fixed == 0 || std::ranges::any_of(bases_.back(), known)) return;
-Value* address = AddressOf(access, fixed);
-bases_.back().push_back({access->buffer, fixed, address});
+  const auto known = [&](const Base& base) {
+    return base.buffer == access->buffer && base.offset == fixed;
+  };
+  if (fixed == 0 || std::ranges::any_of(bases_.back(), known)) return;
+  Value* address = AddressOf(access, fixed);
+  bases_.back().push_back({access->buffer, fixed, address});
 }
 
 Value* ValueEmitter::AddressOf(Expr access, Index offset) {
@@ -211,10 +214,12 @@ Value* ValueEmitter::AddressOf(Expr access, Index offset) {
     if (base.buffer != access->buffer) continue;
     const Index other = offset - constant - base.offset;
     const size_t left = Terms(other).size();
-    if (left + Terms(base.offset).size() == terms && left < Terms(rest).size()) std::tie(start, rest) = std::pair(base.address, other);
+    if (left + Terms(base.offset).size() == terms && left < Terms(rest).size())
+      std::tie(start, rest) = std::pair(base.address, other);
   }
   const VectorMemory memory = MemoryFor(access);
-  return memory.Address(rest == 0 ? start : memory.Address(start, Emit(rest)), builder_.getInt64(constant));
+  return memory.Address(rest == 0 ? start : memory.Address(start, Emit(rest)),
+                        builder_.getInt64(constant));
 }
 
 Value* ValueEmitter::EveryAddressOf(Expr access) {

@@ -18,7 +18,7 @@ class ValueEmitter {
 
   // Values emitted in a scope are forgotten with it.
   void EnterScope();
-void LeaveScope();
+  void LeaveScope();
   void EnterVector(ir::Index lane, int width);
   void LeaveVector();
   // Forgets what was read from the buffer.
@@ -30,10 +30,10 @@ void LeaveScope();
   llvm::Value* Emit(ir::Index e);
 
   // For the loop that comes next: the part of the access's address that none of these ids changes.
-// LLVM would leave it inside, where a tile of sums has no registers to spare.
-void HoistAddress(ir::Expr access, std::span<const int> changing);
+  // LLVM would leave it inside, where a tile of sums has no registers to spare.
+  void HoistAddress(ir::Expr access, std::span<const int> changing);
 
-// A store whose lanes are a stride apart waits for its neighbours, until FlushStores.
+  // A store whose lanes are a stride apart waits for its neighbours, until FlushStores.
   void Store(ir::Expr target, ir::Expr value);
   bool ReadsWaitingStore(ir::Expr value) const;
   void FlushStores();
@@ -71,8 +71,12 @@ void HoistAddress(ir::Expr access, std::span<const int> changing);
   llvm::Value* harmless_;  // What a scalar load reads when its guard is false.
   std::unordered_map<const ir::Buffer*, llvm::Value*> addresses_;
   std::vector<std::unordered_map<const ir::Node*, llvm::Value*>> scopes_{1};
-struct Base { const ir::Buffer* buffer; ir::Index offset; llvm::Value* address; };
-std::vector<std::vector<Base>> bases_{1};  // For each scope.
+  struct Base {
+    const ir::Buffer* buffer;
+    ir::Index offset;
+    llvm::Value* address;
+  };
+  std::vector<std::vector<Base>> bases_{1};  // For each scope.
   ir::Index lane_;
   Lanes lanes_;
   AccessRuns expected_;

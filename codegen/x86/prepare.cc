@@ -38,9 +38,10 @@ Function PrepareFunction(const ir::Stmt& tasks, const CpuTarget& target) {
   });
   if (!function.scratch_bytes.IsConstant()) expressions.emplace_back(function.scratch_bytes.node());
   for (const Expr node : PostOrder(expressions)) {
-// The launch divides sizes once, for all threads and kernels.
-const bool divides = node.Is(Op::kQuotient) && node->uses.empty() && !node.operand(1).Is(Op::kConst);
-if (node.Is(Op::kSymbol) || divides) function.sizes.push_back(node.AsIndex());
+    // The launch divides sizes once, for all threads and kernels.
+    const bool divides =
+        node.Is(Op::kQuotient) && node->uses.empty() && !node.operand(1).Is(Op::kConst);
+    if (node.Is(Op::kSymbol) || divides) function.sizes.push_back(node.AsIndex());
     if (node.Is(Op::kLoad) && seen.insert(node->buffer).second)
       function.buffers.push_back(node->buffer);
   }

@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "hlir/cpu/vector_plan.h"
+#include "hlir/schedule.h"
 #include "ir/prover.h"
 #include "ir/schedule.h"
 
@@ -265,8 +266,9 @@ ScheduledLoops ScheduleLoops(ir::Context& context, const Block& block, int vecto
   return LoopScheduler(context, vector_bytes).Run(block);
 }
 
-Block ScheduleInnerLoops(ir::Context& context, const Block& block, int vector_bytes) {
-  return LoopScheduler(context, vector_bytes).ScheduleBlock(block);
+Block ScheduleMap(ir::Context& context, const Indices& vars, Block body, int vector_bytes) {
+  return LoopScheduler(context, vector_bytes)
+      .ScheduleBlock(Canonical(Nest(vars, Carries::kNothing, std::move(body))));
 }
 
 }  // namespace tenfuse::hlir

@@ -15,7 +15,8 @@ struct ScheduledLoops {
 // Applies each nest's VectorPlan, and turns the outermost loops into one parallel loop.
 ScheduledLoops ScheduleLoops(ir::Context& context, const ir::Block& block, int vector_bytes);
 
-// The same for loops inside a task.
-ir::Block ScheduleInnerLoops(ir::Context& context, const ir::Block& block, int vector_bytes);
+// Independent loops over `vars` around the body, inside a task.
+ir::Block ScheduleMap(ir::Context& context, const ir::Indices& vars, ir::Block body,
+                      int vector_bytes);
 
 }  // namespace tenfuse::hlir

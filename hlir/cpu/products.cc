@@ -52,8 +52,9 @@ class ProductScheduler {
     std::vector<Tiles> tiles;
     tiles.reserve(parts_.size());
     for (const Part& part : parts_)
-      tiles.emplace_back(part.product, batch_, setting_.vector_bytes, IsConstant(part.product));
-    const Sharing sharing = Share(tiles[0]);
+      tiles.emplace_back(PanelLayout(part.product, setting_.vector_bytes, IsConstant(part.product)),
+                         batch_, setting_.vector_bytes);
+    const Sharing sharing = Share(tiles[0].layout());
 
     const Index task = context_.NewVar(batch.extent() * sharing.panels.count() * sharing.row_parts);
     const Indices at =
@@ -62,9 +63,8 @@ class ProductScheduler {
     const bool single = sharing.rows.count() == sharing.row_parts;
     const Index chunk =
         context_.NewVar(single ? 1 : Clamp(sharing.rows.count() - at[2] * per_part, 0, per_part));
-    const Tiles::Chunk rows{sharing.rows.At(single ? at[2] : at[2] * per_part + chunk),
-                            sharing.rows.sizes,
-                            [&](Expr e, Index row) { return Localize(e, row); }};
+    Tiles::Chunk rows{sharing.rows.At(single ? at[2] : at[2] * per_part + chunk),
+                      sharing.rows.sizes, [&](Expr e, Index row) { return Localize(e, row); }};
     height_ = RoundUp(ir::Product(rows.sizes), Tiles::kHeight);
 
     Block each_chunk;
@@ -72,25 +72,33 @@ class ProductScheduler {
     Box columns;
     for (const Tiles& each : tiles) {
       if (&each != tiles.data()) Append(each_chunk, BetweenProducts(tiles[0], rows));
-      const Index all = each.panel_count();
+      const Index all = each.layout().panel_count();
       columns = IsAttention() ? Box{{0}, {all}} : sharing.panels.At(at[1]);
       const Index most = IsAttention() ? all : sharing.panels.sizes[0];
-      const Tiles::Panels panels = PanelsFor(each, columns, most);
+      const PanelLayout::Panels panels = PanelsFor(each.layout(), columns, most);
       const Definition& result = *parts_[&each - tiles.data()].stage->definition;
       // The odd pitch keeps a tile's rows in different sets of the cache.
-      const Buffer* sums = NewScratch(result, each.product().columns, (most + 1) * each.width(),
-                                      columns.starts[0] * each.width());
+      const Buffer* sums =
+          NewScratch(result, each.product().columns, (most + 1) * each.layout().width(),
+                     columns.starts[0] * each.layout().width());
+      rows.prefetch = [&](Index row, Index column) {
+        return IsAttention() || !first.windows.empty()
+                   ? Block()
+                   : PrefetchesAt(each, rows.rows, row, columns.starts[0] * each.layout().width(),
+                                  column);
+      };
       Append(each_chunk, each.Multiply(rows, panels, sums));
       cycles = cycles + ir::Product(result.Extents()) / (setting_.vector_bytes / 4);
     }
     Append(each_chunk, Epilogue(tiles.back(), rows, columns));
     each_task_.push_back(For(chunk, Carries::kNothing, std::move(each_chunk)));
     const ir::Stmt tasks = For(task, Carries::kNothing, Substitute(each_task_, batch, at[0]));
-    return {.margin = Margin(),
-            .steps = {{Parallelize(tasks), cycles}},
-            .summary = fmt::format(
-                "{} in tiles of {} x {}{}", IsAttention() ? "attention" : "product", Tiles::kHeight,
-                tiles[0].width(), IsConstant(first) ? ", with its weights packed once" : "")};
+    return {
+        .margin = Margin(),
+        .steps = {{Parallelize(tasks), cycles}},
+        .summary = fmt::format("{} in tiles of {} x {}{}", IsAttention() ? "attention" : "product",
+                               Tiles::kHeight, tiles[0].layout().width(),
+                               IsConstant(first) ? ", with its weights packed once" : "")};
   }
 
  private:
@@ -145,8 +153,8 @@ class ProductScheduler {
     return has_rival ? PointsOf(first.rows) - kRowsToRepayPacking : 0;
   }
 
-  Sharing Share(const Tiles& tiles) const {
-    const Contraction& product = tiles.product();
+  Sharing Share(const PanelLayout& layout) const {
+    const Contraction& product = layout.product();
     const int64_t threads = setting_.threads;
     const bool constant = IsConstant(product) && !IsAttention();
     const Tiling rows = product.windows.empty()
@@ -155,15 +163,16 @@ class ProductScheduler {
                             : Tiling(ExtentsOf(product.rows), kChunkWindows, 1);
     Tiling panels({1}, 1, 1);
     if (!IsAttention()) {
-      Index most = kChunkSums / tiles.width() / std::clamp(ir::Product(rows.sizes).range().max, kChunkRows / 2, kChunkWindows);
-      if (!constant) most = Min(most, kTaskPanelElements / Max(tiles.panel_size(), 1));
+      Index most = kChunkSums / layout.width() /
+                   std::clamp(ir::Product(rows.sizes).range().max, kChunkRows / 2, kChunkWindows);
+      if (!constant) most = Min(most, kTaskPanelElements / Max(layout.panel_size(), 1));
       // Where there are few tasks, each thread gets the same number.
       const Index others = PointsOf(product.batch) * (constant ? rows.count() : 1);
       const Index multiple = 1 + Clamp(kTasksPerThread * threads - others, 0, 1) *
                                      Min(others % threads, 1) * (threads - 1);
-      const Index blocks = RoundUp(CeilDiv(tiles.panel_count(), Max(most, 1)), multiple);
-      panels.extents = {tiles.panel_count()};
-      panels.sizes = {Max(CeilDiv(tiles.panel_count(), blocks), 1)};
+      const Index blocks = RoundUp(CeilDiv(layout.panel_count(), Max(most, 1)), multiple);
+      panels.extents = {layout.panel_count()};
+      panels.sizes = {Max(CeilDiv(layout.panel_count(), blocks), 1)};
     }
     if (constant) return {rows, panels, rows.count()};
     const Index tasks = PointsOf(product.batch) * panels.count();
@@ -172,43 +181,31 @@ class ProductScheduler {
     return {rows, panels, Min(Max(CeilDiv(threads, tasks), threads > 1 ? cheap : 1), rows.count())};
   }
 
-  Tiles::Panels PanelsFor(const Tiles& tiles, const Box& columns, Index most) {
-    const Contraction& product = tiles.product();
+  PanelLayout::Panels PanelsFor(const PanelLayout& layout, const Box& columns, Index most) {
+    const Contraction& product = layout.product();
     if (IsConstant(product)) {
       const Index first =
-          Linearize(batch_, ExtentsOf(product.batch)) * tiles.panel_count() + columns.starts[0];
-      return {PackedOnce(tiles), first * tiles.panel_size(), columns.counts[0]};
+          Linearize(batch_, ExtentsOf(product.batch)) * layout.panel_count() + columns.starts[0];
+      return {PackedOnce(layout), first * layout.panel_size(), columns.counts[0]};
     }
-    const Tiles::Panels panels{context_.NewBuffer("panels", tiles.panel_dtype(),
-                                                  {most * tiles.panel_size()}, ir::Scope::kThread),
-                               0, columns.counts[0]};
+    const PanelLayout::Panels panels{
+        context_.NewBuffer("panels", layout.dtype(), {most * layout.panel_size()},
+                           ir::Scope::kThread),
+        0, columns.counts[0]};
     each_task_.push_back(Declare(panels.buffer));
-    Append(each_task_, tiles.Pack(panels, columns.starts[0], batch_));
+    Append(each_task_, layout.Pack(panels, columns.starts[0], batch_));
     return panels;
   }
 
-  const Buffer* PackedOnce(const Tiles& tiles) {
-    constexpr int64_t kPanelsPerTask = 16;
-    const Contraction& product = tiles.product();
-    std::vector<int> key = {product.right->serial, static_cast<int>(product.windows.size())};
+  // A weight that several products read alike is packed for the first.
+  const Buffer* PackedOnce(const PanelLayout& layout) {
+    const Contraction& product = layout.product();
+    std::vector<int> key = {product.right->serial, static_cast<int>(layout.plain_terms())};
     for (const Indices* axes : {&product.batch, &product.terms, &product.columns}) {
       for (const Index axis : *axes) key.push_back(axis.node()->serial);
     }
-    for (const Window& window : product.windows) key.push_back(window.term.id());
     const Buffer*& buffer = setting_.packed[key];
-    if (buffer) return buffer;
-    const Index batches = PointsOf(product.batch);
-    buffer = context_.NewBuffer("packed", tiles.panel_dtype(),
-                                {batches * tiles.panel_count() * tiles.panel_size()});
-    const Tiling groups({tiles.panel_count()}, kPanelsPerTask, 1);
-    const Index task = context_.NewVar(batches * groups.count());
-    const Index batch = task / groups.count();
-    const Box group = groups.At(task % groups.count());
-    const Index base = (batch * tiles.panel_count() + group.starts[0]) * tiles.panel_size();
-    Block body = tiles.Pack({buffer, base, group.counts[0]}, group.starts[0],
-                            Delinearize(batch, ExtentsOf(product.batch)));
-    setting_.packings.push_back(
-        {buffer, {Parallelize(For(task, Carries::kNothing, std::move(body))), buffer->shape[0]}});
+    if (!buffer) buffer = setting_.packings.emplace_back(layout.PackOnce()).buffer;
     return buffer;
   }
 
@@ -263,33 +260,58 @@ class ProductScheduler {
       place.Replace(body[0].var, is_row ? *next.first++ : *next.second++);
       body = Block(std::move(body[0].body));
     }
-    return ScheduleInnerLoops(context_,
-                              Canonical({For(row, Carries::kNothing, Rewrite(body, place))}),
-                              setting_.vector_bytes);
+    return ScheduleMap(context_, {row}, Rewrite(body, place), setting_.vector_bytes);
   }
 
   Block Epilogue(const Tiles& tiles, const Tiles::Chunk& chunk, const Box& panels) const {
     const Contraction& product = tiles.product();
-    const Index first = panels.starts[0] * tiles.width();
+    const Index first = panels.starts[0] * tiles.layout().width();
     const Index all = PointsOf(product.columns);
-    const Index count = all % tiles.width() == 0
-                            ? panels.counts[0] * tiles.width()
-                            : Min(panels.counts[0] * tiles.width(), all - first);
+    const Index count = all % tiles.layout().width() == 0
+                            ? panels.counts[0] * tiles.layout().width()
+                            : Min(panels.counts[0] * tiles.layout().width(), all - first);
     // Where the columns are several axes, runs that stay within the last are free of divisions.
-    const int64_t run = product.columns.size() > 1
-                            ? std::gcd(product.columns.back().extent().constant(), tiles.width())
-                            : 1;
+    const int64_t run =
+        product.columns.size() > 1
+            ? std::gcd(product.columns.back().extent().constant(), tiles.layout().width())
+            : 1;
     const bool in_runs = run > 1 && all % run == 0;
     Indices vars = NewVars(context_, chunk.rows.counts);
-    const Index row = Linearize(vars, chunk.rows.counts);
+    const Indices rows = vars;
+    Index column = vars.emplace_back(context_.NewVar(in_runs ? count / run : count));
+    if (in_runs) column = column * run + vars.emplace_back(context_.NewVar(run));
+    return ScheduleMap(context_, vars, EpilogueAt(tiles, chunk.rows, rows, first, column),
+                       setting_.vector_bytes);
+  }
+
+  Block PrefetchesAt(const Tiles& tiles, const Box& chunk, Index row, Index first,
+                     Index column) const {
+    const Index lane = context_.NewVar(2);
+    Block prefetches;
+    for (const Expr access : Accesses(FlattenAccesses(
+             EpilogueAt(tiles, chunk, Delinearize(row, chunk.counts), first, column + lane)))) {
+      const auto linear = AsLinear(access.offset(), lane);
+      const bool streams = linear && linear->stride == 1 && !access->buffer->IsLocal() &&
+                           std::ranges::all_of(Terms(row), [&](const ir::Term& term) {
+                             return access.Uses(Index::Of(term.monomial));
+                           });
+      if (streams && Collect(access, Op::kLoad).size() == 1)
+        prefetches.push_back(Prefetch(FlatLoad(access->buffer, linear->base)));
+    }
+    return prefetches;
+  }
+
+  // At one point of a chunk whose columns start at `first`.
+  Block EpilogueAt(const Tiles& tiles, const Box& chunk, const Indices& rows, Index first,
+                   Index column) const {
+    const Contraction& product = tiles.product();
+    const Index row = Linearize(rows, chunk.counts);
     Indices at(parts_.back().stage->definition->rank());
     const auto assign = [&](const Indices& axes, const Indices& point) {
       for (size_t i = 0; i < axes.size(); ++i) at[axes[i].id()] = point[i];
     };
     assign(product.batch, batch_);
-    assign(product.rows, tiles.RowPoint(Sum(chunk.rows.starts, vars)));
-    Index column = vars.emplace_back(context_.NewVar(in_runs ? count / run : count));
-    if (in_runs) column = column * run + vars.emplace_back(context_.NewVar(run));
+    assign(product.rows, tiles.RowPoint(Sum(chunk.starts, rows)));
     assign(product.columns, Delinearize(first + column, ExtentsOf(product.columns)));
 
     const std::vector<Indices> points =
@@ -311,8 +333,7 @@ class ProductScheduler {
       if (stage.stored)
         body.push_back(Store(ir::Load(definition.buffer, point), values[definition.buffer]));
     }
-    return ScheduleInnerLoops(context_, Canonical(Nest(vars, Carries::kNothing, std::move(body))),
-                              setting_.vector_bytes);
+    return body;
   }
 
   const Kernel& kernel_;

@@ -11,6 +11,9 @@ namespace tenfuse::hlir {
 struct Packing {
   const Buffer* buffer;
   Step step;
+  // If it only reorders one constant: that one, and a way back to its elements.
+  const Buffer* source = nullptr;
+  std::function<void(const char* packed, char* elements)> unpack;
 };
 
 // What the schedules of one graph's kernels share.

@@ -1,7 +1,6 @@
 #include "hlir/cpu/tiles.h"
 
 #include <array>
-#include <bit>
 
 #include "hlir/cpu/loops.h"
 #include "hlir/schedule.h"
@@ -15,30 +14,8 @@ using ir::Block;
 using ir::Carries;
 using ir::Stmt;
 
-// A panel's block stays in the first-level cache. It also bounds the error of a running sum.
-const int64_t kBlockTerms = getenv("KC") ? atoi(getenv("KC")) : 320;
 constexpr int64_t kBlocksPerSum = 64;
-
-
-int64_t LanesOf(DType dtype, int vector_bytes) { return vector_bytes / ByteSize(dtype); }
-
-// With kHeight rows, the sums take three quarters of the registers.
-int64_t TileWidth(const Contraction& product, int vector_bytes) {
-  const int64_t lanes = LanesOf(product.left.dtype(), vector_bytes);
-const Index columns = PointsOf(product.columns);
-int64_t width = (vector_bytes == 64 ? 4 : 2) * lanes;
-const auto padded = [&](int64_t to) { return Hint(RoundUp(columns, to)); };
-  while (width > lanes && padded(width) > 1.4 * padded(width / 2)) width /= 2;
-  return width;
-}
-
-// Returns how many come before those of windows, which a block takes whole where it can.
-size_t PutWindowsLast(Contraction& product) {
-  const auto windowed = std::ranges::stable_partition(product.terms, [&](Index term) {
-    return std::ranges::count(product.windows, term, &Window::term) == 0;
-  });
-  return product.terms.size() - windowed.size();
-}
+constexpr int64_t kCacheLine = 64;
 
 }  // namespace
 
@@ -56,80 +33,17 @@ struct Tiles::Pass {
   Expr is_first;
 };
 
-Tiles::Tiles(Contraction product, const Indices& batch, int vector_bytes, bool kept)
-    : product_(std::move(product)),
+Tiles::Tiles(PanelLayout layout, const Indices& batch, int vector_bytes)
+    : layout_(std::move(layout)),
+      product_(layout_.product()),
       context_(product_.left.context()),
-      vector_bytes_(vector_bytes),
-      packed_(product_.right),
-      width_(TileWidth(product_, vector_bytes)),
-      plain_terms_(PutWindowsLast(product_)),
-      terms_(ExtentsOf(product_.terms), kBlockTerms, 16),
-      block_size_(ir::Product(terms_.sizes)) {
-  if (kept && packed_.Is(Op::kCast) && IsHalf(packed_.operand(0).dtype()))
-    packed_ = packed_.operand(0);
+      vector_bytes_(vector_bytes) {
   for (Expr* left : {&product_.left, &product_.left_by_cells})
     *left = Substitute(*left, product_.batch, batch);
 }
 
 Indices Tiles::RowPoint(const Indices& rows) const {
   return product_.windows.empty() ? Delinearize(rows[0], ExtentsOf(product_.rows)) : rows;
-}
-
-// Within a block the windows' terms go outermost, since staged cells hold the others innermost.
-Index Tiles::PlaceInBlock(const Indices& terms) const {
-  Index place;
-  for (size_t i = 0; i < terms.size(); ++i) {
-    const size_t axis = (i + plain_terms_) % terms.size();
-    place = place * terms_.sizes[axis] + terms[axis];
-  }
-  return place;
-}
-
-Block Tiles::OverTerms(const Indices& terms, Block body) const {
-  Indices order = terms;
-  std::ranges::rotate(order, order.begin() + std::ptrdiff_t(plain_terms_));
-  return Canonical(Nest(order, Carries::kAccumulation, std::move(body)));
-}
-
-Block Tiles::Scheduled(const Indices& vars, const Stmt& stmt) const {
-  return ScheduleInnerLoops(context_, Canonical(Nest(vars, Carries::kNothing, {stmt})),
-                            vector_bytes_);
-}
-
-Block Tiles::Pack(const Panels& to, Index first_panel, const Indices& batch) const {
-  const Index number = context_.NewVar(terms_.count());
-  const Box block = terms_.At(number);
-  const Indices terms = NewVars(context_, block.counts);
-  const auto copy = [&](Index panel, Index columns, bool zero, bool many) {
-    const Index lane = context_.NewVar(columns);
-    ir::Rewriter place;
-    const auto assign = [&](const Indices& axes, const Indices& point) {
-      for (size_t i = 0; i < axes.size(); ++i) place.Replace(axes[i], point[i]);
-    };
-    assign(product_.batch, batch);
-    assign(product_.terms, Sum(block.starts, terms));
-    assign(product_.columns,
-           Delinearize((first_panel + panel) * width_ + lane, ExtentsOf(product_.columns)));
-    Indices vars = terms;
-    // Panels go inside a row that they would otherwise read in pieces.
-    if (many)
-      vars.insert(IsContiguousAlong(packed_, product_.columns) ? vars.end() : vars.begin(), panel);
-    vars.push_back(lane);
-    const Index offset = to.base + panel * panel_size() +
-                         (number * block_size_ + PlaceInBlock(terms)) * width_ + lane;
-    return Scheduled(vars,
-                     Store(FlatLoad(to.buffer, offset), zero ? Like(packed_, 0) : place(packed_)));
-  };
-  const Index rest = PointsOf(product_.columns) % width_;
-  const Index whole =
-      rest == 0 ? to.count : Min(to.count, PointsOf(product_.columns) / width_ - first_panel);
-  Block body = copy(context_.NewVar(whole), width_, false, true);
-  if (rest != 0) {
-    Block last = copy(whole, width_, true, false);
-    Append(last, copy(whole, rest, false, false));
-    body.push_back(If(IsLess(context_, whole, to.count), std::move(last)));
-  }
-  return {For(number, Carries::kNothing, std::move(body))};
 }
 
 std::optional<Tiles::Left> Tiles::InPlace(const Chunk& chunk, Index row, const Indices& terms,
@@ -147,7 +61,9 @@ std::optional<Tiles::Left> Tiles::InPlace(const Chunk& chunk, Index row, const I
   const Index start = at(Indices(terms.size(), 0));
   const Index offset = at(Sum(block.starts, terms)) - start;
   if (offset.Uses(row) || !Collect(load, Op::kCheck).empty()) return {};
-  return Left{load->buffer, start, offset};
+  const auto by_row = AsLinear(start, row);
+  return Left{
+      load->buffer, start, offset, {}, by_row && !load->buffer->IsLocal() ? by_row->stride : 0};
 }
 
 // The block's part of the left factor is computed into scratch, once for each cell of its windows.
@@ -169,7 +85,7 @@ Tiles::Left Tiles::Staged(const Chunk& chunk, Index row, const Indices& terms,
     const auto cell = [&](Index along, Index within) {
       return along * window->stride + within * window->dilation;
     };
-    shape.push_back(cell(chunk.sizes[i] - 1, terms_.sizes[k] - 1) + 1);
+    shape.push_back(cell(chunk.sizes[i] - 1, layout_.blocks().sizes[k] - 1) + 1);
     vars.push_back(context_.NewVar(cell(chunk.rows.counts[i] - 1, block.counts[k] - 1) + 1));
     place.Replace(window->cell, cell(chunk.rows.starts[i], block.starts[k]) + vars[i]);
     by_row[i] = cell(by_row[i], 0);
@@ -177,8 +93,8 @@ Tiles::Left Tiles::Staged(const Chunk& chunk, Index row, const Indices& terms,
   }
   const Indices point = RowPoint(Sum(chunk.rows.starts, vars));
   for (size_t i = 0; i < point.size(); ++i) place.Replace(product_.rows[i], point[i]);
-  for (size_t k = 0; k < plain_terms_; ++k) {
-    shape.push_back(terms_.sizes[k]);
+  for (size_t k = 0; k < layout_.plain_terms(); ++k) {
+    shape.push_back(layout_.blocks().sizes[k]);
     place.Replace(product_.terms[k],
                   block.starts[k] + vars.emplace_back(context_.NewVar(block.counts[k])));
     by_row.emplace_back(0);
@@ -187,42 +103,78 @@ Tiles::Left Tiles::Staged(const Chunk& chunk, Index row, const Indices& terms,
   const Buffer* staged =
       context_.NewBuffer("left", product_.left.dtype(), shape, ir::Scope::kThread);
   Block fill = {Declare(staged)};
-  Append(fill, Scheduled(vars, Store(ir::Load(staged, vars),
-                                     chunk.localize(place(product_.left_by_cells), vars[0]))));
+  Append(fill, ScheduleMap(context_, vars,
+                           {Store(ir::Load(staged, vars),
+                                  chunk.localize(place(product_.left_by_cells), vars[0]))},
+                           vector_bytes_));
   return {staged, Linearize(by_row, shape), Linearize(by_term, shape), std::move(fill)};
 }
 
 Block Tiles::Tile(const Pass& pass, Index strip, int64_t height) const {
   const DType dtype = pass.sums->dtype;
-  const Buffer* tile = context_.NewBuffer("tile", dtype, {height * width_}, ir::Scope::kThread);
+  const Buffer* tile =
+      context_.NewBuffer("tile", dtype, {height * layout_.width()}, ir::Scope::kThread);
   // In the processor's own vectors: LLVM would split wider ones in an order that spills.
-const Index lane = context_.NewVar(LanesOf(dtype, vector_bytes_));
-const int lanes = static_cast<int>(lane.extent().constant());
-const auto each_sum = [&](const std::function<Stmt(Index, Index, Expr)>& statement) {
-  Block all;
-  for (int64_t i = 0; i < height * width_; i += lanes)
-    all.push_back(statement(strip * kHeight + i / width_, i % width_ + lane, FlatLoad(tile, i + lane)));
-  return VectorFor(lane, lanes, std::move(all));
-};
-const Index right = pass.right_start + PlaceInBlock(pass.terms) * width_;
-Block step = {each_sum([&](Index row, Index column, Expr sum) {
-  const Expr left = FlatLoad(pass.left.buffer, FlatLoad(pass.starts, row).AsIndex() + pass.left.offset);
-  return Accumulate(Op::kAdd, sum, left * Cast(FlatLoad(pass.right, right + column), dtype));
-})};
-// While the strips take turns with one panel, each fetches its share of the next.
-const Index share = CeilDiv(width_, Max(pass.strips, 1));
-if ((height == kHeight) && !getenv("NOPF"))
-  step.push_back(Prefetch(FlatLoad(pass.right, pass.ahead + (strip * block_size_ + PlaceInBlock(pass.terms)) * share)));
-Block loops = OverTerms(pass.terms, std::move(step));
-Block body = {Declare(tile), each_sum([&](Index, Index, Expr sum) { return Store(sum, Like(sum, 0)); })};
-Append(body, std::move(loops));
-for (const bool first : {true, false}) {
-  body.push_back(If(first ? pass.is_first : ~pass.is_first, {each_sum([&](Index row, Index column, Expr sum) {
-    const Expr result = ir::Load(pass.sums, std::array{row, pass.column + column});
-    return first ? Store(result, sum) : Accumulate(Op::kAdd, result, sum);
-  })}));
+  const Index lane = context_.NewVar(vector_bytes_ / ByteSize(dtype));
+  const int lanes = static_cast<int>(lane.extent().constant());
+  const auto each_sum = [&](const std::function<Stmt(Index, Index, Expr)>& statement) {
+    Block all;
+    for (int64_t i = 0; i < height * layout_.width(); i += lanes)
+      all.push_back(statement(strip * kHeight + i / layout_.width(), i % layout_.width() + lane,
+                              FlatLoad(tile, i + lane)));
+    return VectorFor(lane, lanes, std::move(all));
+  };
+  const Index right = pass.right_start + layout_.PlaceInBlock(pass.terms) * layout_.width();
+  Block step = {each_sum([&](Index row, Index column, Expr sum) {
+    const Expr left =
+        FlatLoad(pass.left.buffer, FlatLoad(pass.starts, row).AsIndex() + pass.left.offset);
+    return Accumulate(Op::kAdd, sum, left * Cast(FlatLoad(pass.right, right + column), dtype));
+  })};
+  // While the strips take turns with one panel, each fetches its share of the next.
+  const Index share = CeilDiv(layout_.width(), Max(pass.strips, 1));
+  if (height == kHeight)
+    step.push_back(Prefetch(FlatLoad(
+        pass.right,
+        pass.ahead + (strip * layout_.block_size() + layout_.PlaceInBlock(pass.terms)) * share)));
+  Block loops =
+      Canonical(Nest(layout_.InLoopOrder(pass.terms), Carries::kAccumulation, std::move(step)));
+  Block body = {Declare(tile),
+                each_sum([&](Index, Index, Expr sum) { return Store(sum, Like(sum, 0)); })};
+  Append(body, std::move(loops));
+  for (const bool first : {true, false}) {
+    body.push_back(If(
+        first ? pass.is_first : ~pass.is_first, {each_sum([&](Index row, Index column, Expr sum) {
+          const Expr result = ir::Load(pass.sums, std::array{row, pass.column + column});
+          return first ? Store(result, sum) : Accumulate(Op::kAdd, result, sum);
+        })}));
+  }
+  return body;
 }
-return body;
+
+// Memory would be idle while the tiles run. So each fetches a share of the left factor's next
+// block, and its own part of what the epilogue will read and write.
+Block Tiles::Prefetches(const Chunk& chunk, const Left& left, const Buffer* starts, Index strip,
+                        Index panel, Index number) const {
+  const int64_t line = kCacheLine / ByteSize(left.buffer->dtype);
+  const Index row = context_.NewVar(kHeight);
+  Block result;
+  if (left.pitch != 0 && !getenv("NOA")) {
+    const Index step = context_.NewVar(CeilDiv(layout_.block_size(), panel.extent() * line));
+    const Index is_last = Max(number + 2 - number.extent(), 0);
+    const Index next = (number + 1) * layout_.block_size() * (1 - is_last) +
+                       is_last * chunk.rows.points() * left.pitch;
+    const Index start = FlatLoad(starts, strip * kHeight + row).AsIndex() + next;
+    result = {For(step, Carries::kNothing,
+                  Unroll(For(row, Carries::kNothing,
+                             {Prefetch(FlatLoad(
+                                 left.buffer, start + (panel * step.extent() + step) * line))})))};
+  }
+  Block later;
+  for (int64_t column = 0; column < layout_.width() && !getenv("NOE"); column += line)
+    Append(later, chunk.prefetch(strip * kHeight + row, panel * layout_.width() + column));
+  result.push_back(If(NonNegative(context_, number + 1 - number.extent()),
+                      {For(row, Carries::kNothing, std::move(later))}));
+  return result;
 }
 
 // float32 sums of very many blocks go on in float64.
@@ -246,11 +198,12 @@ Block Tiles::InBlocks(Index block, Block body, const Buffer* sums) const {
   return {Declare(wide), For(block, Carries::kUnknown, std::move(body))};
 }
 
-Block Tiles::Multiply(const Chunk& chunk, const Panels& right, const Buffer* sums) const {
-  const Index number = context_.NewVar(Max(terms_.count(), 1));
-  Box block = terms_.At(number);
+Block Tiles::Multiply(const Chunk& chunk, const PanelLayout::Panels& right,
+                      const Buffer* sums) const {
+  const Index number = context_.NewVar(Max(layout_.blocks().count(), 1));
+  Box block = layout_.blocks().At(number);
   // With no terms at all, one empty block leaves zeros.
-  if (block.counts.size() > 1) block.counts[0] = block.counts[0] * Min(terms_.count(), 1);
+  if (block.counts.size() > 1) block.counts[0] = block.counts[0] * Min(layout_.blocks().count(), 1);
   const Indices terms = NewVars(context_, block.counts);
   const Index rows = chunk.rows.points();
   const Index row = context_.NewVar(rows);
@@ -266,7 +219,8 @@ Block Tiles::Multiply(const Chunk& chunk, const Panels& right, const Buffer* sum
       Store(FlatLoad(starts, rows), FlatLoad(starts, 0))};
 
   const Index panel = context_.NewVar(right.count);
-  const Index start = right.base + panel * panel_size() + number * block_size_ * width_;
+  const Index start =
+      right.base + panel * layout_.panel_size() + number * layout_.block_size() * layout_.width();
   const Index strips = (rows + 1) / kHeight;
   const Pass pass{
       terms,
@@ -274,13 +228,15 @@ Block Tiles::Multiply(const Chunk& chunk, const Panels& right, const Buffer* sum
       starts,
       right.buffer,
       start,
-      start + panel_size(),
+      start + layout_.panel_size(),
       strips,
       sums,
-      panel * width_,
+      panel * layout_.width(),
       NonNegative(context_, -(sums->dtype == DType::kFloat32 ? number % kBlocksPerSum : number))};
   const Index strip = context_.NewVar(strips);
-  Block tiles = {For(strip, Carries::kNothing, Tile(pass, strip, kHeight))};
+  Block whole = Prefetches(chunk, *left, starts, strip, panel, number);
+  Append(whole, Tile(pass, strip, kHeight));
+  Block tiles = {For(strip, Carries::kNothing, std::move(whole))};
   const Index rest = rows - strips * kHeight;
   for (const int64_t height : {1, 2, 4}) {
     const Expr needed = IsLess(context_, height / 2, rest) & NonNegative(context_, height - rest);

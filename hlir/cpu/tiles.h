@@ -1,8 +1,6 @@
 #pragma once
 
-#include "hlir/contraction.h"
-#include "hlir/cpu/tiling.h"
-#include "ir/stmt.h"
+#include "hlir/cpu/panels.h"
 
 namespace tenfuse::hlir {
 
@@ -19,29 +17,21 @@ class Tiles {
     Indices sizes;  // Of the largest chunk.
     // Turns reads of the kernel's own stages, at this row of the chunk, into reads of scratch.
     std::function<Expr(Expr, Index row)> localize;
-  };
-  // Some columns of the right factor, from element `base` of a buffer: for each panel, for each
-  // term, `width` columns.
-  struct Panels {
-    const Buffer* buffer;
-    Index base;
-    Index count;
+    // Fetches what the epilogue will access at this row and column of the chunk.
+    std::function<ir::Block(Index row, Index column)> prefetch;
   };
 
-  // `batch` is the point on the batch axes. Narrow floats stay narrow in panels that are `kept`.
-  Tiles(Contraction product, const Indices& batch, int vector_bytes, bool kept);
+  // `batch` is the point on the batch axes.
+  Tiles(PanelLayout layout, const Indices& batch, int vector_bytes);
 
+  const PanelLayout& layout() const { return layout_; }
   const Contraction& product() const { return product_; }
-  int64_t width() const { return width_; }
-  Index panel_count() const { return CeilDiv(PointsOf(product_.columns), width_); }
-  Index panel_size() const { return terms_.count() * block_size_ * width_; }
-  DType panel_dtype() const { return packed_.dtype(); }
   // Of a chunk's rows. A flat axis is taken apart.
   Indices RowPoint(const Indices& rows) const;
 
-  ir::Block Pack(const Panels& to, Index first_panel, const Indices& batch) const;
   // Fills `sums`, whose rows and columns are padded to whole tiles.
-  ir::Block Multiply(const Chunk& chunk, const Panels& right, const Buffer* sums) const;
+  ir::Block Multiply(const Chunk& chunk, const PanelLayout::Panels& right,
+                     const Buffer* sums) const;
 
  private:
   // Where the tiles read the left factor: at starts[row] + offset.
@@ -50,27 +40,23 @@ class Tiles {
     Index row_start;
     Index offset;
     ir::Block fill;
+    Index pitch;  // From row to row in memory, or 0.
   };
   struct Pass;
 
-  Index PlaceInBlock(const Indices& terms) const;
-  ir::Block OverTerms(const Indices& terms, ir::Block body) const;
   std::optional<Left> InPlace(const Chunk& chunk, Index row, const Indices& terms,
                               const Box& block) const;
   Left Staged(const Chunk& chunk, Index row, const Indices& terms, const Box& block) const;
-  
+
   ir::Block Tile(const Pass& pass, Index strip, int64_t height) const;
   ir::Block InBlocks(Index block, ir::Block body, const Buffer* sums) const;
-  ir::Block Scheduled(const Indices& vars, const ir::Stmt& stmt) const;
+  ir::Block Prefetches(const Chunk& chunk, const Left& left, const Buffer* starts, Index strip,
+                       Index panel, Index number) const;
 
+  PanelLayout layout_;
   Contraction product_;
   ir::Context& context_;
   int vector_bytes_;
-  Expr packed_;
-  int64_t width_;
-  size_t plain_terms_;  // The terms of windows come after these.
-  Tiling terms_;
-  Index block_size_;
 };
 
 }  // namespace tenfuse::hlir

@@ -1,5 +1,7 @@
 #include "hlir/cpu/tiling.h"
 
+#include <utility>
+
 #include "ir/prover.h"
 
 namespace tenfuse::hlir {
@@ -18,10 +20,11 @@ Tiling::Tiling(const Indices& extents, Index most, int64_t unit)
     : extents(extents), sizes(extents.size()) {
   for (size_t i = extents.size(); i-- > 0;) {
     const int64_t step = most.range().min >= unit ? unit : 1;
-const Index limit = most / step * step;
-const Index even = RoundUp(CeilDiv(extents[i], CeilDiv(extents[i], limit)), step);
-sizes[i] = limit == 1 ? 1 : Clamp(ir::ProvesAtMost(extents[i], most) ? extents[i] : even, 1, most);
-most = Max(most / sizes[i], 1);
+    const Index limit = most / step * step;
+    const Index even = RoundUp(CeilDiv(extents[i], CeilDiv(extents[i], limit)), step);
+    sizes[i] =
+        limit == 1 ? 1 : Clamp(ir::ProvesAtMost(extents[i], most) ? extents[i] : even, 1, most);
+    most = Max(most / sizes[i], 1);
   }
 }
 
@@ -36,6 +39,13 @@ Box Tiling::At(Index number) const {
       box.counts[i] = Min(sizes[i], extents[i] - box.starts[i]);
   }
   return box;
+}
+
+std::pair<Index, Indices> Tiling::Find(Indices point) const {
+  Indices box;
+  for (size_t i = 0; i < sizes.size(); ++i)
+    box.push_back(std::exchange(point[i], point[i] % sizes[i]) / sizes[i]);
+  return {Linearize(box, TileCounts(*this)), point};
 }
 
 Indices NewVars(ir::Context& context, const Indices& extents) {

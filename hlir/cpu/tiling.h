@@ -23,6 +23,8 @@ struct Tiling {
 
   Index count() const;
   Box At(Index number) const;
+  // The number of the point's box, and its place in that.
+  std::pair<Index, Indices> Find(Indices point) const;
 };
 
 inline Index RoundUp(Index size, Index unit) { return CeilDiv(size, unit) * unit; }

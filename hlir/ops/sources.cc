@@ -20,9 +20,9 @@ Values ConstantTensor(const OpContext& op) {
   const auto& shape = op.Get<Indices>("shape");
   op.RequireSizes(shape);
   const DType dtype = op.Get<DType>("dtype");
-  const auto& data = op.Get<std::shared_ptr<const void>>("data");
+  const auto& data = op.Get<std::shared_ptr<ConstantData>>("data");
   if (ir::Product(shape) == 1) {
-    const Expr element = FromBits(op.context(), dtype, ir::ReadScalar(dtype, data.get(), 0));
+    const Expr element = FromBits(op.context(), dtype, ir::ReadScalar(dtype, data->Get().get(), 0));
     return {op.Compute(shape, [&](const Indices&) { return element; })};
   }
   const Buffer* buffer = op.graph().NewTensor(dtype, shape);

@@ -71,8 +71,8 @@ Translator Scan(Variable (NetBuilder::*method)(X, std::optional<int64_t>, bool, 
 Variable NegativeLogLikelihood(Node& n, X log_probabilities) {
   NetBuilder& b = n.b;
   const Variable given = As(n[1], Int(64));
-  const Variable counts =
-      n.Has("ignore_index") ? b.NotEqual(given, n.Int("ignore_index")) : b.FillConstant(given.shape(), true);
+  const Variable counts = n.Has("ignore_index") ? b.NotEqual(given, n.Int("ignore_index"))
+                                                : b.FillConstant(given.shape(), true);
   const Variable target = b.Select(counts, given, 0);
   const Variable picked =
       b.Squeeze(b.TakeAlongAxis(log_probabilities, b.ExpandDims(target, {1}), 1), {1});

@@ -1,0 +1,172 @@
+#include "hlir/cpu/panels.h"
+
+#include <cstring>
+#include <utility>
+
+#include "hlir/cpu/loops.h"
+#include "ir/schedule.h"
+
+namespace tenfuse::hlir {
+namespace {
+
+using ir::Block;
+using ir::Carries;
+
+// A panel's block stays in the first-level cache. It also bounds the error of a running sum.
+const int64_t kBlockTerms = getenv("KC") ? atoi(getenv("KC")) : 320;
+constexpr int64_t kPanelsPerTask = 16;
+
+// A tile's sums take three quarters of the registers.
+int64_t TileWidth(const Contraction& product, int vector_bytes) {
+  const int64_t lanes = vector_bytes / ByteSize(product.left.dtype());
+  const Index columns = PointsOf(product.columns);
+  int64_t width = (vector_bytes == 64 ? 4 : 2) * lanes;
+  const auto padded = [&](int64_t to) { return Hint(RoundUp(columns, to)); };
+  while (width > lanes && padded(width) > 1.4 * padded(width / 2)) width /= 2;
+  return width;
+}
+
+// Returns how many come before those of windows, which a block takes whole where it can.
+size_t PutWindowsLast(Contraction& product) {
+  const auto windowed = std::ranges::stable_partition(product.terms, [&](Index term) {
+    return std::ranges::count(product.windows, term, &Window::term) == 0;
+  });
+  return product.terms.size() - windowed.size();
+}
+
+// Staged cells hold the plain terms innermost.
+Indices WindowsFirst(Indices terms, size_t plain) {
+  std::ranges::rotate(terms, terms.begin() + std::ptrdiff_t(plain));
+  return terms;
+}
+
+// The offset of each point, in row-major order.
+std::vector<int64_t> Offsets(const Indices& extents, const Indices& strides) {
+  std::vector<int64_t> offsets = {0};
+  for (size_t axis = 0; axis < extents.size(); ++axis) {
+    for (const int64_t outer : std::exchange(offsets, {})) {
+      for (int64_t i = 0; i < extents[axis].constant(); ++i)
+        offsets.push_back(outer + i * strides[axis].constant());
+    }
+  }
+  return offsets;
+}
+
+}  // namespace
+
+PanelLayout::PanelLayout(Contraction product, int vector_bytes, bool kept)
+    : product_(std::move(product)),
+      vector_bytes_(vector_bytes),
+      element_(product_.right),
+      width_(TileWidth(product_, vector_bytes)),
+      plain_terms_(PutWindowsLast(product_)),
+      blocks_(ExtentsOf(product_.terms), kBlockTerms, 16) {
+  if (kept && element_.Is(Op::kCast) && IsHalf(element_.operand(0).dtype()))
+    element_ = element_.operand(0);
+}
+
+Indices PanelLayout::InLoopOrder(Indices terms) const {
+  return WindowsFirst(std::move(terms), plain_terms_);
+}
+
+Index PanelLayout::PlaceInBlock(const Indices& terms) const {
+  return Linearize(InLoopOrder(terms), InLoopOrder(blocks_.sizes));
+}
+
+Block PanelLayout::Pack(const Panels& to, Index first_panel, const Indices& batch) const {
+  ir::Context& context = element_.context();
+  const Index number = context.NewVar(blocks_.count());
+  const Box block = blocks_.At(number);
+  const Indices terms = NewVars(context, block.counts);
+  const auto copy = [&](Index panel, Index columns, bool zero, bool many) {
+    const Index lane = context.NewVar(columns);
+    ir::Rewriter place;
+    const auto assign = [&](const Indices& axes, const Indices& point) {
+      for (size_t i = 0; i < axes.size(); ++i) place.Replace(axes[i], point[i]);
+    };
+    assign(product_.batch, batch);
+    assign(product_.terms, Sum(block.starts, terms));
+    assign(product_.columns,
+           Delinearize((first_panel + panel) * width_ + lane, ExtentsOf(product_.columns)));
+    Indices vars = terms;
+    // Panels go inside a row that they would otherwise read in pieces.
+    if (many)
+      vars.insert(IsContiguousAlong(element_, product_.columns) ? vars.end() : vars.begin(), panel);
+    vars.push_back(lane);
+    const Index offset = to.base + panel * panel_size() +
+                         (number * block_size() + PlaceInBlock(terms)) * width_ + lane;
+    return ScheduleMap(
+        context, vars,
+        {Store(FlatLoad(to.buffer, offset), zero ? Like(element_, 0) : place(element_))},
+        vector_bytes_);
+  };
+  const Index rest = PointsOf(product_.columns) % width_;
+  const Index whole =
+      rest == 0 ? to.count : Min(to.count, PointsOf(product_.columns) / width_ - first_panel);
+  Block body = copy(context.NewVar(whole), width_, false, true);
+  if (rest != 0) {
+    Block last = copy(whole, width_, true, false);
+    Append(last, copy(whole, rest, false, false));
+    body.push_back(If(IsLess(context, whole, to.count), std::move(last)));
+  }
+  return {For(number, Carries::kNothing, std::move(body))};
+}
+
+Packing PanelLayout::PackOnce() const {
+  ir::Context& context = element_.context();
+  const Index batches = PointsOf(product_.batch);
+  const Buffer* buffer =
+      context.NewBuffer("packed", dtype(), {batches * panel_count() * panel_size()});
+  const Tiling groups({panel_count()}, kPanelsPerTask, 1);
+  const Index task = context.NewVar(batches * groups.count());
+  const Index batch = task / groups.count();
+  const Box group = groups.At(task % groups.count());
+  const Index base = (batch * panel_count() + group.starts[0]) * panel_size();
+  Block body = Pack({buffer, base, group.counts[0]}, group.starts[0],
+                    Delinearize(batch, ExtentsOf(product_.batch)));
+  Packing packing{buffer,
+                  {Parallelize(For(task, Carries::kNothing, std::move(body))), buffer->shape[0]}};
+  if (element_.Is(Op::kLoad) && element_.guard().IsConstant(1) && batches == 1)
+    FindWayBack(packing);
+  return packing;
+}
+
+void PanelLayout::FindWayBack(Packing& packing) const {
+  const Index offset = Flatten(element_).offset();
+  const auto stride = [&](Index axis) {
+    return AsLinear(offset, axis).value_or(ir::Linear{}).stride;
+  };
+  // Each element is there once if the axes, by falling stride, count through the constant.
+  Indices axes = product_.terms;
+  axes.insert(axes.end(), product_.columns.begin(), product_.columns.end());
+  std::ranges::sort(axes, std::greater(), [&](Index axis) { return stride(axis).constant(); });
+  if (Linearize(axes, ExtentsOf(axes)) != offset ||
+      PointsOf(axes) != ir::Product(element_->buffer->shape))
+    return;
+
+  const auto strides = [&](Indices each) {
+    std::ranges::transform(each, each.begin(), stride);
+    return each;
+  };
+  packing.source = element_->buffer;
+  // It outlives the expressions, so it holds only numbers.
+  packing.unpack = [blocks = blocks_, plain = plain_terms_, width = width_,
+                    bytes = ByteSize(dtype()), panel = panel_size().constant(),
+                    by_term = strides(product_.terms), extents = ExtentsOf(product_.columns),
+                    by_column = strides(product_.columns)](const char* packed, char* elements) {
+    const std::vector<int64_t> columns = Offsets(extents, by_column);
+    const std::vector<int64_t> terms = Offsets(blocks.extents, by_term);
+    for (int64_t term = 0; term < std::ssize(terms); ++term) {
+      const auto [block, within] = blocks.Find(Delinearize(term, blocks.extents));
+      const int64_t row =
+          (block * ir::Product(blocks.sizes) +
+           Linearize(WindowsFirst(within, plain), WindowsFirst(blocks.sizes, plain)))
+              .constant();
+      for (int64_t i = 0; i < std::ssize(columns); ++i)
+        std::memcpy(elements + (terms[term] + columns[i]) * bytes,
+                    packed + (i / width * panel + row * width + i % width) * bytes, bytes);
+    }
+  };
+}
+
+}  // namespace tenfuse::hlir
