@@ -13,7 +13,7 @@ using ir::Block;
 using ir::Carries;
 
 // A panel's block stays in the first-level cache. It also bounds the error of a running sum.
-const int64_t kBlockTerms = getenv("KC") ? atoi(getenv("KC")) : 320;
+constexpr int64_t kBlockTerms = 320;
 constexpr int64_t kPanelsPerTask = 16;
 
 // A tile's sums take three quarters of the registers.

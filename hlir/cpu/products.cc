@@ -16,13 +16,12 @@ namespace {
 using ir::Block;
 using ir::Carries;
 
-#define KNOB(name, value) (getenv(name) ? atoi(getenv(name)) : value)
 // These keep a chunk's rows and sums in the second-level cache, and a task's panels in the third.
-const int64_t kChunkRows = KNOB("MC", 96);
-const int64_t kChunkWindows = KNOB("MW", 256);
-const int64_t kChunkQueries = KNOB("MQ", 24);
-const int64_t kChunkSums = KNOB("CS", 32 << 10);
-const int64_t kTaskPanelElements = KNOB("TP", 256 << 10);
+constexpr int64_t kChunkRows = 48;
+constexpr int64_t kChunkWindows = 256;
+constexpr int64_t kChunkQueries = 24;
+constexpr int64_t kChunkSums = 64 << 10;
+constexpr int64_t kTaskPanelElements = 256 << 10;
 
 constexpr int64_t kRowsToRepayPacking = 3;
 constexpr int64_t kRowsToRepayAnotherPacking = 256;
@@ -286,17 +285,15 @@ class ProductScheduler {
 
   Block PrefetchesAt(const Tiles& tiles, const Box& chunk, Index row, Index first,
                      Index column) const {
-    const Index lane = context_.NewVar(2);
+    const Indices at = NewVars(context_, {chunk.points(), 2});
     Block prefetches;
-    for (const Expr access : Accesses(FlattenAccesses(
-             EpilogueAt(tiles, chunk, Delinearize(row, chunk.counts), first, column + lane)))) {
-      const auto linear = AsLinear(access.offset(), lane);
-      const bool streams = linear && linear->stride == 1 && !access->buffer->IsLocal() &&
-                           std::ranges::all_of(Terms(row), [&](const ir::Term& term) {
-                             return access.Uses(Index::Of(term.monomial));
-                           });
-      if (streams && Collect(access, Op::kLoad).size() == 1)
-        prefetches.push_back(Prefetch(FlatLoad(access->buffer, linear->base)));
+    for (const Expr access :
+         Accesses(FlattenAccesses(EpilogueAt(tiles, chunk, {at[0]}, first, at[1])))) {
+      const auto linear = AsLinear(access.offset(), at[1]);
+      if (linear && linear->stride == 1 && access.Uses(at[0]) && !access->buffer->IsLocal() &&
+          Collect(access, Op::kLoad).size() == 1)
+        prefetches.push_back(Prefetch(FlatLoad(
+            access->buffer, Substitute(access.operand(1), at, std::array{row, column}).AsIndex())));
     }
     return prefetches;
   }

@@ -61,9 +61,7 @@ std::optional<Tiles::Left> Tiles::InPlace(const Chunk& chunk, Index row, const I
   const Index start = at(Indices(terms.size(), 0));
   const Index offset = at(Sum(block.starts, terms)) - start;
   if (offset.Uses(row) || !Collect(load, Op::kCheck).empty()) return {};
-  const auto by_row = AsLinear(start, row);
-  return Left{
-      load->buffer, start, offset, {}, by_row && !load->buffer->IsLocal() ? by_row->stride : 0};
+  return Left{load->buffer, start, offset, {}};
 }
 
 // The block's part of the left factor is computed into scratch, once for each cell of its windows.
@@ -151,30 +149,16 @@ Block Tiles::Tile(const Pass& pass, Index strip, int64_t height) const {
   return body;
 }
 
-// Memory would be idle while the tiles run. So each fetches a share of the left factor's next
-// block, and its own part of what the epilogue will read and write.
-Block Tiles::Prefetches(const Chunk& chunk, const Left& left, const Buffer* starts, Index strip,
-                        Index panel, Index number) const {
-  const int64_t line = kCacheLine / ByteSize(left.buffer->dtype);
-  const Index row = context_.NewVar(kHeight);
-  Block result;
-  if (left.pitch != 0 && !getenv("NOA")) {
-    const Index step = context_.NewVar(CeilDiv(layout_.block_size(), panel.extent() * line));
-    const Index is_last = Max(number + 2 - number.extent(), 0);
-    const Index next = (number + 1) * layout_.block_size() * (1 - is_last) +
-                       is_last * chunk.rows.points() * left.pitch;
-    const Index start = FlatLoad(starts, strip * kHeight + row).AsIndex() + next;
-    result = {For(step, Carries::kNothing,
-                  Unroll(For(row, Carries::kNothing,
-                             {Prefetch(FlatLoad(
-                                 left.buffer, start + (panel * step.extent() + step) * line))})))};
-  }
-  Block later;
-  for (int64_t column = 0; column < layout_.width() && !getenv("NOE"); column += line)
-    Append(later, chunk.prefetch(strip * kHeight + row, panel * layout_.width() + column));
-  result.push_back(If(NonNegative(context_, number + 1 - number.extent()),
-                      {For(row, Carries::kNothing, std::move(later))}));
-  return result;
+// Memory would be idle while the tiles run, so each fetches a share of what the epilogue will read
+// and write. The tiles go down the columns, but memory is faster along the rows.
+Stmt Tiles::Prefetches(const Chunk& chunk, Index strip, Index panel) const {
+  const int64_t line = kCacheLine / ByteSize(product_.left.dtype());
+  const Index lines = CeilDiv(panel.extent() * layout_.width(), line);
+  const Index step = context_.NewVar(ir::CeilDiv(kHeight * layout_.width(), line));
+  const Index first = (panel * strip.extent() + strip) * step.extent();
+  return For(
+      step, Carries::kNothing,
+      chunk.prefetch(Min(first / lines, chunk.rows.points()), (first % lines + step) * line));
 }
 
 // float32 sums of very many blocks go on in float64.
@@ -234,7 +218,8 @@ Block Tiles::Multiply(const Chunk& chunk, const PanelLayout::Panels& right,
       panel * layout_.width(),
       NonNegative(context_, -(sums->dtype == DType::kFloat32 ? number % kBlocksPerSum : number))};
   const Index strip = context_.NewVar(strips);
-  Block whole = Prefetches(chunk, *left, starts, strip, panel, number);
+  Block whole = {If(NonNegative(context_, number + 1 - number.extent()),
+                    Unroll(Prefetches(chunk, strip, panel)))};
   Append(whole, Tile(pass, strip, kHeight));
   Block tiles = {For(strip, Carries::kNothing, std::move(whole))};
   const Index rest = rows - strips * kHeight;

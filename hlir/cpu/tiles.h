@@ -40,7 +40,6 @@ class Tiles {
     Index row_start;
     Index offset;
     ir::Block fill;
-    Index pitch;  // From row to row in memory, or 0.
   };
   struct Pass;
 
@@ -50,8 +49,7 @@ class Tiles {
 
   ir::Block Tile(const Pass& pass, Index strip, int64_t height) const;
   ir::Block InBlocks(Index block, ir::Block body, const Buffer* sums) const;
-  ir::Block Prefetches(const Chunk& chunk, const Left& left, const Buffer* starts, Index strip,
-                       Index panel, Index number) const;
+  ir::Stmt Prefetches(const Chunk& chunk, Index strip, Index panel) const;
 
   PanelLayout layout_;
   Contraction product_;
