@@ -1,22 +1,37 @@
 """The ONNX files of the model examples and of bench/models.py, with weights from Hugging Face.
 
-MiniLM's is downloaded as published. The others are exported by PyTorch into a folder, once.
+MiniLM's is downloaded as published. The others are exported by PyTorch into build/models, once.
 """
 
+import os
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 import torch
 from huggingface_hub import hf_hub_download
-from transformers import AutoModelForCausalLM, AutoModelForImageClassification, DynamicCache
+from transformers import (
+    AutoModel,
+    AutoModelForCausalLM,
+    AutoModelForImageClassification,
+    DynamicCache,
+)
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
+MINILM_WEIGHTS = "sentence-transformers/all-MiniLM-L6-v2"
 RESNET = "microsoft/resnet-50"
 GPT2 = "openai-community/gpt2"
 GPT2_LAYERS, GPT2_HEADS, GPT2_DEPTH = 12, 12, 64
 EXPORTS = Path(__file__).parents[1] / "build" / "models"
+
+
+class Encoder(torch.nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.model = AutoModel.from_pretrained(MINILM_WEIGHTS, add_pooling_layer=False)
+
+    def forward(self, tokens: Any, mask: Any, segments: Any) -> tuple[Any]:
+        return (self.model(tokens, mask, segments).last_hidden_state,)
 
 
 class Classifier(torch.nn.Module):
@@ -24,8 +39,8 @@ class Classifier(torch.nn.Module):
         super().__init__()
         self.model = AutoModelForImageClassification.from_pretrained(RESNET)
 
-    def forward(self, pixels: Any) -> Any:
-        return self.model(pixels).logits
+    def forward(self, pixels: Any) -> tuple[Any]:
+        return (self.model(pixels).logits,)
 
 
 class DecodingStep(torch.nn.Module):
@@ -41,20 +56,23 @@ class DecodingStep(torch.nn.Module):
         return logits, *(part for layer in cache.layers for part in (layer.keys, layer.values))
 
 
+MODULES = {"minilm": Encoder, "resnet50": Classifier, "gpt2": DecodingStep}
+
+
 def minilm() -> Path:
     return Path(hf_hub_download(MINILM, "onnx/model.onnx"))
 
 
-def resnet50(folder: Path = EXPORTS) -> Path:
-    path = folder / "resnet50.onnx"
+def resnet50() -> Path:
+    path = EXPORTS / "resnet50.onnx"
     if not path.exists():
         example = (torch.zeros(2, 3, 224, 224),)
         export(Classifier(), example, path, ["pixels"], ({0: "batch"},))
     return path
 
 
-def gpt2(folder: Path = EXPORTS) -> Path:
-    path = folder / "gpt2.onnx"
+def gpt2() -> Path:
+    path = EXPORTS / "gpt2.onnx"
     if not path.exists():
         names = [f"past_{part}_{i}" for i in range(GPT2_LAYERS) for part in ("key", "value")]
         past = [torch.zeros(2, GPT2_HEADS, 5, GPT2_DEPTH) for _ in names]
@@ -77,6 +95,9 @@ def export(module: Any, example: Any, path: Path, names: list[str], sizes: Any) 
 
 def check_against_onnxruntime(path: Path, runs: list[tuple[list[Any], list[Any]]]) -> None:
     """Each run is a list of inputs, and the results that tenfuse gave for them."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
     session = onnxruntime.InferenceSession(path)
     names = [given.name for given in session.get_inputs()]
     difference = np.max(

@@ -29,6 +29,15 @@ Index Quotient(Index a, Index b) {
 }  // namespace
 
 Size SizeAccess::Wrap(const std::shared_ptr<ir::Context>& context, Index index) {
+  // Each product can double a polynomial, so a short program could otherwise fill the memory.
+  constexpr size_t kMaxTerms = 256;
+  constexpr size_t kMaxFactors = 64;
+  const std::vector<ir::Term> terms = Terms(index);
+  const auto is_long = [](const ir::Term& term) {
+    return Factors(term.monomial).size() > kMaxFactors;
+  };
+  if (terms.size() > kMaxTerms || std::ranges::any_of(terms, is_long))
+    Fail("a size can have at most {} terms of {} factors", kMaxTerms, kMaxFactors);
   Size size = index.constant();
   size.node_ = index.node();
   if (size.node_) size.context_ = context;

@@ -27,6 +27,7 @@ struct Value {
   std::optional<Tensor> constant;      // Weights are too large to be kept here.
   std::optional<Fractions> fractions;  // If any element is symbolic.
   Variables items;                     // Of a sequence, if its length is known.
+  std::optional<Variable> logarithm;   // Of a sum, from before it was rounded.
   std::string source;                  // An input of the model on whose values it depends.
 };
 using Values = std::vector<Value>;

@@ -47,24 +47,35 @@ Variable Sliced(const Variable& x, int64_t axis, const Size& start, const Size& 
   return x.builder().Slice(x, {axis}, {start}, {end});
 }
 
+Variable Section(const Variable& x, int64_t axis, const Size& start, const Size& length) {
+  const Size rest = Dim(x, axis) - start - length;
+  if (start == -1 || length == -1 || rest == -1)
+    Fail("{} elements from {} on do not fit axis {}", length.ToString(), start.ToString(), axis);
+  return start == 0 && rest == 0 ? x : x.builder().Split(x, {start, length, rest}, axis)[1];
+}
+
 Variable WithSize(const Variable& x, int64_t axis, const Size& size) {
   if (size == -1) Fail("a size cannot be -1");
   return Dim(x, axis) == size ? x : x.builder().Split(x, {size, 0}, axis)[0];
 }
 
-Variable Padded(Variable x, const Shape& before, const Shape& after, const std::string& mode,
+Variable Padded(const Variable& x, const Shape& before, const Shape& after, const std::string& mode,
                 double value) {
-  NetBuilder b = x.builder();
   const int64_t first = Rank(x) - std::ssize(before);
+  const auto cropped = [&](Variable y) {
+    for (int64_t k = 0; k < std::ssize(before); ++k) {
+      const Size front = Max(-before[k], 0);
+      y = Section(y, first + k, front, Dim(y, first + k) - front - Max(-after[k], 0));
+    }
+    return y;
+  };
   Shape pads(2 * first, 0);
-  for (int64_t k = 0; k < std::ssize(before); ++k) {
-    const Size front = Max(-before[k], 0);
-    const Size back = Max(-after[k], 0);
-    if (front != 0 || back != 0)
-      x = b.Split(x, {front, Dim(x, first + k) - front - back, back}, first + k)[1];
+  for (size_t k = 0; k < before.size(); ++k)
     pads.insert(pads.end(), {Max(before[k], 0), Max(after[k], 0)});
-  }
-  return pads == Shape(pads.size(), 0) ? x : b.Pad(x, pads, mode, value);
+  if (pads == Shape(pads.size(), 0)) return cropped(x);
+  // A crop may reach into a constant border. The other borders repeat what the crop has left.
+  if (mode == "constant") return cropped(x.builder().Pad(x, pads, mode, value));
+  return x.builder().Pad(cropped(x), pads, mode);
 }
 
 Variable MovedAxis(const Variable& x, int64_t from, int64_t to) {
@@ -127,6 +138,23 @@ Translator Widened(const Translator& translate) {
     }
     return results;
   };
+}
+
+Variable LogOfSum(const Variable& terms, const Integers& axes) {
+  NetBuilder b = terms.builder();
+  if (axes.empty()) return b.Log(terms);
+  const Variable is_one = b.Equal(terms, 1);
+  const Variable ones = b.ReduceSum(As(is_one, terms.dtype()), axes, true);
+  const Variable rest = b.ReduceSum(b.Select(is_one, 0, terms), axes, true);
+  return b.Select(ones > 0, b.Log1p(ones - 1 + rest), b.Log(rest));
+}
+
+// The builder's own gives 0 for a probability within a rounding error of 1.
+Variable LogSoftmax(const Variable& x, int64_t axis) {
+  NetBuilder b = x.builder();
+  if (Dim(x, axis) == 0) return x;
+  const Variable shifted = x - b.ReduceMax(x, {axis}, true);
+  return shifted - LogOfSum(b.Exp(shifted), {axis});
 }
 
 Variable Extreme(NetBuilder& b, DType dtype, bool lowest) {

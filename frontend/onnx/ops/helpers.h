@@ -38,10 +38,12 @@ int64_t ConstantDim(const Variable& x, int64_t axis);
 Variable Reshaped(const Variable& x, const Shape& shape);
 Variable Scalar(const Variable& x);
 Variable Sliced(const Variable& x, int64_t axis, const Size& start, const Size& end);
+// Unlike a slice it is never clamped: it has this length, or the call fails.
+Variable Section(const Variable& x, int64_t axis, const Size& start, const Size& length);
 // x, after a check that the axis has this size, which it is then known by.
 Variable WithSize(const Variable& x, int64_t axis, const Size& size);
 // With zeros, or cropped by negative amounts. The lists cover the last axes.
-Variable Padded(Variable x, const Shape& before, const Shape& after,
+Variable Padded(const Variable& x, const Shape& before, const Shape& after,
                 const std::string& mode = "constant", double value = 0);
 Variable MovedAxis(const Variable& x, int64_t from, int64_t to);
 // A vector, shaped to broadcast along this axis of a tensor of this rank.
@@ -57,6 +59,9 @@ Variable As(const Variable& x, DType dtype);
 DType Wide(DType dtype);
 // Computes on 16-bit floats in float32, so that a formula of several steps rounds once.
 Translator Widened(const Translator& translate);
+// Keeps the axes. Terms of 1 are counted apart, so that they do not swallow the small ones.
+Variable LogOfSum(const Variable& terms, const Integers& axes);
+Variable LogSoftmax(const Variable& x, int64_t axis);
 // The value below all others of a dtype, or above them.
 Variable Extreme(NetBuilder& b, DType dtype, bool lowest);
 

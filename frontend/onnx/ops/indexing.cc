@@ -12,9 +12,7 @@ Results Gather(Node& n) {
 // Unlike take_along_axis it does not broadcast, and the indices may cover only a corner of x.
 Variable Picked(Variable x, const Variable& indices, int64_t axis) {
   for (int64_t other = 0; other < Rank(x); ++other) {
-    const Size size = Dim(indices, other);
-    if (other != Axis(axis, Rank(x)) && Dim(x, other) != size)
-      x = x.builder().Split(x, {size, Dim(x, other) - size}, other)[0];
+    if (other != Axis(axis, Rank(x))) x = Section(x, other, 0, Dim(indices, other));
   }
   return x.builder().TakeAlongAxis(x, indices, axis);
 }
@@ -121,14 +119,14 @@ Results TopK(Node& n) {
   const int64_t axis = n.Int("axis", -1);
   n.Flag("sorted", true);  // Without it any order will do.
   Variables results = n.b.TopK(n[0], Max(k, 1), axis, n.Flag("largest", true));
-  for (Variable& result : results) result = n.b.Split(result, {k, Dim(result, axis) - k}, axis)[0];
+  for (Variable& result : results) result = Section(result, axis, 0, k);
   return results;
 }
 
 Results Unique(Node& n) {
   NetBuilder& b = n.b;
-  const Variable x =
-      n.Has("axis") && Rank(n[0]) == 1 && Axis(n.Int("axis"), 1) == 0 ? n[0] : b.Flatten(n[0]);
+  if (Rank(n[0]) == 1) Axis(n.Int("axis", 0), 1);  // Otherwise an axis is refused.
+  const Variable x = b.Flatten(n[0]);
   const Variables order = b.ArgSort(x);
   const Variable sorted = b.Gather(x, order[0]);
   const Variable begins = b.Compute(x.shape(), [&](const Variables& i) {
@@ -137,7 +135,7 @@ Results Unique(Node& n) {
   });
   const Variable starts = b.Flatten(b.Nonzero(begins));
   const Variable ends =
-      b.Split(b.Concat({starts, b.FillConstant({1}, Dim(x, 0))}), {1, Dim(starts, 0)})[1];
+      Section(b.Concat({starts, b.FillConstant({1}, Dim(x, 0))}), 0, 1, Dim(starts, 0));
   Variable first = b.Gather(order[0], starts);
   Variable inverse = b.Gather(b.Cumsum(As(begins, Int(64))) - 1, order[1]);
   Variable counts = ends - starts;

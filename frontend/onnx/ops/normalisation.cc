@@ -6,18 +6,19 @@ namespace {
 using X = const Variable&;
 
 // Before opset 13 these work on all the axes from `axis` on, as one.
-Translator OverRows(Variable (*formula)(NetBuilder&, X, int64_t)) {
+Translator OverRows(Variable (*formula)(X, int64_t)) {
   return [=](Node& n) {
     const Shape shape = n[0].shape();
     const int64_t axis = Axis(n.Int("axis", n.opset() < 13 ? 1 : -1), Rank(n[0]));
-    if (n.opset() >= 13) return formula(n.b, n[0], axis);
+    if (n.opset() >= 13) return formula(n[0], axis);
     const Variable rows =
         Reshaped(n[0], Joined(Part(shape, 0, axis), {Product(Part(shape, axis))}));
-    return Reshaped(formula(n.b, rows, axis), shape);
+    return Reshaped(formula(rows, axis), shape);
   };
 }
 
-Variable Hardmax(NetBuilder& b, X x, int64_t axis) {
+Variable Hardmax(X x, int64_t axis) {
+  NetBuilder b = x.builder();
   return As(b.Argmax(x, axis, true) == Along(Iota(b, Dim(x, axis)), axis, Rank(x)), x.dtype());
 }
 
@@ -105,7 +106,6 @@ Results LocalResponse(Node& n) {
 }  // namespace
 
 void AddNormalisation(Table& table) {
-  using B = NetBuilder&;
   Add(table, Folding::kNever,
       {
           {"BatchNormalization", BatchNormalization},
@@ -114,11 +114,11 @@ void AddNormalisation(Table& table) {
           {"InstanceNormalization", [](Node& n) { return InGroups(n, Dim(n[0], 1)); }},
           {"LRN", Widened(LocalResponse)},
           {"LayerNormalization", LayerNormalization},
-          {"LogSoftmax", OverRows([](B b, X x, int64_t axis) { return b.LogSoftmax(x, axis); })},
+          {"LogSoftmax", Widened(OverRows(LogSoftmax))},
           {"LpNormalization", Widened(LpNormalization)},
           {"MeanVarianceNormalization", Widened(MeanVarianceNormalization)},
           {"RMSNormalization", RmsNormalization},
-          {"Softmax", OverRows([](B b, X x, int64_t axis) { return b.Softmax(x, {axis}); })},
+          {"Softmax", OverRows([](X x, int64_t axis) { return x.builder().Softmax(x, {axis}); })},
       });
 }
 

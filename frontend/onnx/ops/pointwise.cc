@@ -148,7 +148,7 @@ void AddPointwise(Table& table) {
           {"Expm1", Unary(&B::Expm1)},
           {"Floor", Unary(&B::Floor)},
           {"IsNaN", Unary(&B::IsNan)},
-          {"Log", Unary(&B::Log)},
+          {"Log", [](Node& n) { return n.ValueOf(0).logarithm.value_or(n.b.Log(n[0])); }},
           {"Log1p", Unary(&B::Log1p)},
           {"Neg", Unary(&B::Negative)},
           {"Not", Unary(&B::LogicalNot)},

@@ -7,10 +7,16 @@ namespace {
 using X = const Variable&;
 using Over = Variable (NetBuilder::*)(const Operand&, const NetBuilder::Term&);
 
+Windows WindowsOf(Node& n) {
+  const auto kernel = n.Get<Integers>("kernel_shape");
+  Windows windows(n, {kernel.begin(), kernel.end()});
+  windows.FitTo(n[0]);
+  return windows;
+}
+
 class Pool {
  public:
-  explicit Pool(Node& n) : b_(n.b), windows_(n, KernelOf(n)), shape_(n[0].shape()) {
-    windows_.FitTo(n[0]);
+  explicit Pool(Node& n) : b_(n.b), windows_(WindowsOf(n)), shape_(n[0].shape()) {
     const bool rounds_up = n.Flag("ceil_mode") && windows_.auto_pad == "NOTSET";
     for (size_t k = 0; k < windows_.kernel.size(); ++k) {
       const Size reach = shape_[k + 2] + windows_.before[k];
@@ -19,27 +25,38 @@ class Pool {
       // Rounding up adds no window that would start in the padding.
       shape_[k + 2] =
           rounds_up ? Min(CeilDiv(room, stride) + 1, CeilDiv(reach, stride)) : room / stride + 1;
+      overhangs_ |= shape_[k + 2] != room / stride + 1;
     }
   }
 
   // The builder's own pool, where it has these windows.
   std::optional<Variable> Plain(X x, const std::string& type, bool exclusive) {
-    if (!IsFloat(x.dtype()) || windows_.dilations != Shape{1, 1}) return {};
-    for (size_t k = 0; k < 2; ++k) {
-      const Size room =
-          x.shape()[k + 2] + windows_.before[k] + windows_.after[k] - windows_.Span(k);
-      if (shape_[k + 2] != room / windows_.strides[k] + 1) return {};
-    }
+    if (!IsFloat(x.dtype()) || windows_.dilations != Shape{1, 1} || overhangs_) return {};
     return b_.Pool2d(x, type, windows_.kernel, windows_.strides,
                      Joined(windows_.before, windows_.after), false, exclusive);
   }
 
-  Variable Sum(Variable x, bool with_padding = false) {
-    for (size_t k = 0; k < windows_.kernel.size(); ++k) {
-      x = Reduce(k, x, &NetBuilder::SumOver, 0, with_padding ? 1 : 0,
-                 [&](const Variables& cell, const Variables&) { return At(x, cell); });
-    }
+  Variable Sum(Variable x) {
+    for (size_t k = 0; k < windows_.kernel.size(); ++k) x = Reduce(k, x, &NetBuilder::SumOver, 0);
     return x;
+  }
+
+  // How many cells each window has. Those past the padding never count.
+  Variable Count(X x, bool with_padding) {
+    if (with_padding && overhangs_ && windows_.dilations != Shape(windows_.kernel.size(), 1))
+      Fail(
+          "ceil_mode with dilations and count_include_pad is not supported: runtimes differ on its "
+          "divisor");
+    Variable count = b_.FillConstant({}, 1);
+    for (size_t k = 0; k < windows_.kernel.size(); ++k) {
+      const Size low = with_padding ? -windows_.before[k] : 0;
+      const Size high = x.shape()[k + 2] + (with_padding ? windows_.after[k] : 0);
+      const Variable cells =
+          Cell(k, Along(Iota(b_, shape_[k + 2]), 0, 2), Iota(b_, windows_.kernel[k]));
+      const Variable inside = b_.ReduceSum(As((cells >= low) & (cells < high), Int(64)), {1});
+      count = count * Along(inside, static_cast<int64_t>(k + 2), Rank(x));
+    }
+    return As(count, x.dtype());
   }
 
   // The maxima, and the least of the labels of the cells that hold each.
@@ -47,37 +64,31 @@ class Pool {
     const Variable lowest = Extreme(b_, x.dtype(), true);
     const Variable none = Extreme(b_, Int(64), false);
     for (size_t k = 0; k < windows_.kernel.size(); ++k) {
-      const Variable best =
-          Reduce(k, x, &NetBuilder::MaxOver, lowest, lowest,
-                 [&](const Variables& cell, const Variables&) { return At(x, cell); });
-      labels = Reduce(k, x, &NetBuilder::MinOver, none, none,
-                      [&](const Variables& cell, const Variables& i) {
-                        const Variable wins = (At(x, cell) == At(best, i)) | b_.IsNan(At(x, cell));
-                        return b_.Select(wins, At(labels, cell), none);
-                      });
+      const Variable best = Reduce(k, x, &NetBuilder::MaxOver, lowest);
+      labels =
+          Reduce(k, x, &NetBuilder::MinOver, none, [&](const Variables& cell, const Variables& i) {
+            const Variable wins = b_.Equal(At(x, cell), At(best, i)) | b_.IsNan(At(x, cell));
+            return b_.Select(wins, At(labels, cell), none);
+          });
       x = best;
     }
     return {x, labels};
   }
 
  private:
-  static Shape KernelOf(Node& n) {
-    const Integers kernel = n.Get<Integers>("kernel_shape");
-    return {kernel.begin(), kernel.end()};
+  Variable Cell(size_t k, X window, X tap) const {
+    return window * windows_.strides[k] + tap * windows_.dilations[k] - windows_.before[k];
   }
 
-  // Along spatial axis k. A cell of the padding counts as `padding`, and one past it as `beyond`.
-  Variable Reduce(size_t k, X x, Over over, const Operand& beyond, const Operand& padding,
-                  const std::function<Variable(const Variables&, const Variables&)>& term) {
+  // Along spatial axis k, over x's real cells, or over a term of each such cell and its window.
+  Variable Reduce(size_t k, X x, Over over, const Operand& padding,
+                  const std::function<Variable(const Variables&, const Variables&)>& term = {}) {
     const auto axis = static_cast<int64_t>(k + 2);
-    const Size size = Dim(x, axis);
     return b_.Compute(With(x.shape(), axis, shape_[axis]), [&](const Variables& i) {
       return (b_.*over)(windows_.kernel[k], [&](X tap) {
-        const Variable at =
-            i[axis] * windows_.strides[k] + tap * windows_.dilations[k] - windows_.before[k];
-        const Variable cell =
-            b_.Select((at >= 0) & (at < size), term(With(i, axis, at), i), padding);
-        return b_.Select(at < size + windows_.after[k], cell, beyond);
+        const Variables cell = With(i, axis, Cell(k, i[axis], tap));
+        const Variable is_real = (cell[axis] >= 0) & (cell[axis] < Dim(x, axis));
+        return b_.Select(is_real, term ? term(cell, i) : At(x, cell), padding);
       });
     });
   }
@@ -85,6 +96,7 @@ class Pool {
   NetBuilder b_;
   Windows windows_;
   Shape shape_;
+  bool overhangs_ = false;  // A last window may reach past the padding.
 };
 
 Results MaxPool(Node& n) {
@@ -110,9 +122,7 @@ Results AveragePool(Node& n) {
   Pool pool(n);
   const bool with_padding = n.Flag("count_include_pad");
   if (const std::optional<Variable> plain = pool.Plain(n[0], "avg", !with_padding)) return *plain;
-  const Variable ones =
-      n.b.FillConstant(Joined({1, 1}, Part(n[0].shape(), 2)), 1, "", n[0].dtype());
-  return pool.Sum(n[0]) / n.b.Max(pool.Sum(ones, with_padding), 1);
+  return pool.Sum(n[0]) / n.b.Max(pool.Count(n[0], with_padding), 1);
 }
 
 Variable LpNorm(Node& n, const std::function<Variable(X)>& sum) {
@@ -125,17 +135,12 @@ Variable Globally(Variable (NetBuilder::*method)(X, const Integers&, bool), X x)
 }
 
 Results MaxUnpool(Node& n) {
-  const Integers kernel = n.Get<Integers>("kernel_shape");
-  Windows windows(n, {kernel.begin(), kernel.end()});
-  windows.FitTo(n[0]);
+  const Windows windows = WindowsOf(n);
   Shape shape = n[0].shape();
-  for (size_t k = 0; k < kernel.size(); ++k) {
-    shape[k + 2] =
-        (shape[k + 2] - 1) * windows.strides[k] + kernel[k] - windows.before[k] - windows.after[k];
-  }
-  // Runtimes disagree on which of the two shapes the indices would then count in.
-  if (n.Has(2) && n.Sizes(2) != shape)
-    Fail("an output_shape other than the default is not supported");
+  for (size_t k = 0; k < windows.kernel.size(); ++k)
+    shape[k + 2] = (shape[k + 2] - 1) * windows.strides[k] + windows.Span(k) - windows.before[k] -
+                   windows.after[k];
+  if (n.Has(2)) shape = n.Sizes(2);
   const Variable zeros = n.b.FillConstant({Product(shape)}, 0, "", n[0].dtype());
   return Reshaped(n.b.ScatterAssign(zeros, n.b.Flatten(n[0]), n.b.Flatten(n[1])), shape);
 }

@@ -78,7 +78,7 @@ Results CausalConvWithState(Node& n) {
     });
   }));
   const bool activates = n.Choice("activation", {"none", "silu", "swish"}) != "none";
-  return {activates ? n.b.Silu(y) : y, n.b.Split(all, {Dim(x, 2), history}, 2)[1]};
+  return {activates ? n.b.Silu(y) : y, Section(all, 2, Dim(x, 2), history)};
 }
 
 }  // namespace

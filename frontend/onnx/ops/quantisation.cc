@@ -44,7 +44,7 @@ Results DynamicQuantizeLinear(Node& n) {
   NetBuilder& b = n.b;
   const Variable low = b.Min(b.ReduceMin(n[0]), 0);
   const Variable high = b.Max(b.ReduceMax(n[0]), 0);
-  const Variable scale = b.Select(high == low, 1, high - low) / 255;
+  const Variable scale = b.Select(high == low, 1, (high - low) / 255);
   const Variable zero_point = As(b.Round(-low / scale), UInt(8));
   return {Quantized(n[0] / scale, zero_point), scale, zero_point};
 }

@@ -19,6 +19,7 @@ class Reduction {
     return axes_.empty() ? x : (b.*method)(x, axes_, true);
   }
   Variable Sum(X x) { return Apply(&NetBuilder::ReduceSum, x); }
+  Variable LogSum(X x) const { return LogOfSum(x, axes_); }
   Variable Best(X x, bool largest) {
     if (count == 0) return b.BroadcastTo(Extreme(b, x.dtype(), largest), Sum(x).shape());
     return Apply(largest ? &NetBuilder::ReduceMax : &NetBuilder::ReduceMin, x);
@@ -42,6 +43,14 @@ Translator Reduce(Variable (*formula)(Reduction&, X)) {
 
 Variable Real(X x) { return IsFloat(x.dtype()) ? x : As(x, Float(64)); }
 
+Results ReduceSum(Node& n) {
+  Reduction r(n);
+  const DType dtype = n[0].dtype();
+  Value sum = r.Finish(r.Sum(n[0]));
+  if (IsFloat(dtype)) sum.logarithm = As(r.Finish(r.LogSum(As(n[0], Wide(dtype)))), dtype);
+  return sum;
+}
+
 Variable Mean(Reduction& r, X x) {
   return IsFloat(x.dtype()) ? r.Apply(&NetBuilder::ReduceMean, x) : r.Sum(x) / r.count;
 }
@@ -50,7 +59,7 @@ Variable LogSumExp(Reduction& r, X given) {
   const Variable x = Real(given);
   const Variable peak = r.Best(x, true);
   const Variable shift = r.b.Select(r.b.IsFinite(peak), peak, 0);
-  return r.b.Log(r.Sum(r.b.Exp(x - shift))) + shift;
+  return r.LogSum(r.b.Exp(x - shift)) + shift;
 }
 
 Translator ArgExtreme(Variable (NetBuilder::*method)(X, int64_t, bool)) {
@@ -86,7 +95,7 @@ Variable NegativeLogLikelihood(Node& n, X log_probabilities) {
 }
 
 Results CrossEntropy(Node& n) {
-  const Variable log_probabilities = n.b.LogSoftmax(n[0], 1);
+  const Variable log_probabilities = LogSoftmax(n[0], 1);
   return {NegativeLogLikelihood(n, log_probabilities), log_probabilities};
 }
 
@@ -101,7 +110,7 @@ void AddReductions(Table& table) {
           {"ReduceMax", Reduce([](R r, X x) { return r.Best(x, true); })},
           {"ReduceMin", Reduce([](R r, X x) { return r.Best(x, false); })},
           {"ReduceProd", Reduce([](R r, X x) { return r.Apply(&NetBuilder::ReduceProd, x); })},
-          {"ReduceSum", Reduce([](R r, X x) { return r.Sum(x); })},
+          {"ReduceSum", ReduceSum},
       });
   Add(table, Folding::kNever,
       {
@@ -112,7 +121,7 @@ void AddReductions(Table& table) {
            Widened([](Node& n) { return NegativeLogLikelihood(n, n[0]); })},
           {"ReduceL1", Reduce([](R r, X x) { return r.Sum(r.b.Abs(x)); })},
           {"ReduceL2", Reduce([](R r, X x) { return r.b.Sqrt(r.Sum(r.b.Pow(Real(x), 2))); })},
-          {"ReduceLogSum", Reduce([](R r, X x) { return r.b.Log(r.Sum(Real(x))); })},
+          {"ReduceLogSum", Reduce([](R r, X x) { return r.LogSum(Real(x)); })},
           {"ReduceLogSumExp", Reduce(LogSumExp)},
           {"ReduceMean", Reduce(Mean)},
           {"ReduceSumSquare", Reduce([](R r, X x) { return r.Sum(x * x); })},
