@@ -56,7 +56,7 @@ class DecodingStep(torch.nn.Module):
         return logits, *(part for layer in cache.layers for part in (layer.keys, layer.values))
 
 
-MODULES = {"minilm": Encoder, "resnet50": Classifier, "gpt2": DecodingStep}
+MODULES: dict[str, Any] = {"minilm": Encoder, "resnet50": Classifier, "gpt2": DecodingStep}
 
 
 def minilm() -> Path:

@@ -63,7 +63,8 @@ def test_a_slice_of_a_table_takes_the_size_that_it_meets():
 
 def test_a_formula_may_name_the_sizes_of_later_inputs():
     text = """(float["2*(past + n) - 1"] mask, float[past] old, float[n] new) => (y) {
-        all = Concat <axis=0> (old, new, old, new) t = Slice (all, first, rest) y = Add (t, mask) }"""
+        all = Concat <axis=0> (old, new, old, new) t = Slice (all, first, rest)
+        y = Add (t, mask) }"""
     calls = [[random(2 * (past + n) - 1), random(past), random(n)] for past, n in [(0, 3), (4, 1)]]
     executable = check(model(text, **NUMBERS), *calls)
     with pytest.raises(tenfuse.Error, match=r"\b9\b.*\b1\b"):
@@ -145,7 +146,8 @@ def test_scan_follows_its_axes_and_directions():
 def test_a_sequence_of_known_length_costs_no_kernel():
     text = """(float[3, m] x) => (y) { parts = SplitToSequence <keepdims=0> (x)
         a = SequenceAt (parts, last) fewer = SequenceErase (parts, zero)
-        more = SequenceInsert (fewer, a, zero) y = ConcatFromSequence <axis=1, new_axis=1> (more) }"""
+        more = SequenceInsert (fewer, a, zero)
+        y = ConcatFromSequence <axis=1, new_axis=1> (more) }"""
     assert check(model(text, last=-1, **NUMBERS), *SIZES).kernel_count == 1
 
 

@@ -5,8 +5,11 @@ namespace tenfuse::onnx {
 namespace {
 
 Results Gather(Node& n) {
-  const bool is_size = Rank(n[1]) == 0 && IsInteger(n[1].dtype()) && FractionsOf(n.ValueOf(1));
-  return n.b.Gather(n[0], is_size ? Operand(n.OneSize(1)) : n[1], n.Int("axis", 0));
+  const int64_t axis = Axis(n.Int("axis", 0), Rank(n[0]));
+  if (Product(n[1].shape()) != 1 || !IsInteger(n[1].dtype()) || !n.ValueOf(1).IsKnown())
+    return n.b.Gather(n[0], n[1], axis);
+  // A size is checked before any kernel runs.
+  return n.b.ExpandDims(n.b.Gather(n[0], n.OneSize(1), axis), Range(axis, axis + Rank(n[1])));
 }
 
 // Unlike take_along_axis it does not broadcast, and the indices may cover only a corner of x.
