@@ -48,9 +48,8 @@ def main() -> int:
         )
         worst = (0.0, 0.0)
         for first in range(0, 2**32, BLOCK * arguments.step):
-            bits = np.arange(
-                first, min(first + BLOCK * arguments.step, 2**32), arguments.step, dtype=np.uint32
-            )
+            end = min(first + BLOCK * arguments.step, 2**32)
+            bits = np.arange(first, end, int(arguments.step)).astype(np.uint32)
             x = torch.from_numpy(bits.view(np.float32))
             error, place = errors(executable(x)[0], REFERENCES[name](x.double())).max(0)
             worst = max(worst, (float(error), float(x[place])))

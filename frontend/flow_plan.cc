@@ -50,9 +50,8 @@ class FlowMaker {
       flow_.instructions[place].destination = labels_.at(label);
     auto output = graph_.outputs.begin();
     for (const Tensor::Kind kind : graph_.output_kinds) {
-      std::vector<const Buffer*> parts;
-      for (int i = 0; i < (kind == Tensor::Kind::kRows ? 3 : 1); ++i)
-        parts.push_back(output++->buffer);
+      std::vector<const Buffer*> parts(kind == Tensor::Kind::kRows ? 3 : 1);
+      for (const Buffer*& part : parts) part = output++->buffer;
       flow_.outputs.push_back({kind, parts[parts.size() / 2]->dtype, Registers(parts)});
     }
     flow_.register_count = static_cast<int>(registers_.size());

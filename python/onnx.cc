@@ -41,7 +41,7 @@ Program Import(nb::object model, const ByName<Shape>& shapes, const ByName<nb::o
 
 // Names come from the file, which may hold any bytes.
 nb::object Text(std::string_view text) {
-  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+  return nb::bytes(text.data(), text.size()).attr("decode")("utf-8", "backslashreplace");
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include "runtime/flow.h"
 
 #include <algorithm>
-#include <unordered_map>
+#include <map>
 #include <unordered_set>
 #include <utility>
 #include <variant>
@@ -73,8 +73,8 @@ class Execution {
   }
 
   // By their addresses.
-  std::unordered_map<const void*, int64_t> LiveBytes() const {
-    std::unordered_map<const void*, int64_t> bytes;
+  std::map<const void*, int64_t> LiveBytes() const {
+    std::map<const void*, int64_t> bytes;
     for (const Value& value : registers_) {
       for (const Tensor& tensor : TensorsIn(value)) bytes[tensor.data()] = tensor.bytes();
     }
@@ -205,7 +205,7 @@ void Flow::Run(std::span<const Tensor> inputs, std::span<const Tensor> buffers,
 
 int64_t Flow::TemporaryBytes(std::span<const Tensor> inputs) const {
   Execution execution(*this, inputs, {}, {});
-  std::unordered_map<const void*, int64_t> at_peak;
+  std::map<const void*, int64_t> at_peak;
   int64_t peak = 0;
   execution.Run([&](const Instruction& instruction, const Sizes& sizes) {
     auto live = execution.LiveBytes();

@@ -98,5 +98,35 @@ TEST(Fusion, AUsersMatrixProductTakesItsEpilogue) {
   ExpectMatchesInterpreter(b.Build({b.Relu(product)}), 1, AwkwardSizes());
 }
 
+class Products : public Kernels {};
+
+TEST_P(Products, PacksAConstantAndFusesBothSides) {
+  const Variable weights = b_.Constant(testing::RandomTensor(GetParam(), {331, 70}));
+  Expect({b_.Relu(b_.Matmul(Input({"m", 331}) * 2, weights) + Input({"m", 70}))});
+}
+
+TEST_P(Products, TakesBatchesAndTransposedFactors) {
+  ExpectMatchesInterpreter(
+      b_.Build({b_.Matmul(Input({2, "k", "m"}), Input({2, "n", "k"}), true, true)}), 1,
+      {{{"m", 1}, {"n", 9}, {"k", 3}},
+       {{"m", 67}, {"n", 83}, {"k", 19}},
+       {{"m", 5}, {"n", 3}, {"k", 0}}});
+}
+
+TEST_P(Products, ConvolvesWithPaddingAndStrides) {
+  ExpectMatchesInterpreter(
+      b_.Build({b_.Conv2d(Input({2, 5, "h", "w"}), Input({19, 5, 3, 3}), {2, 1}, {1, 1})}), 1,
+      {{{"h", 1}, {"w", 1}}, {{"h", 23}, {"w", 29}}});
+}
+
+TEST_P(Products, AttendsWithoutStoringScores) {
+  ExpectMatchesInterpreter(b_.Build({b_.ScaledDotProductAttention(
+                               Input({2, "m", 24}), Input({2, "n", 24}), Input({2, "n", 20}))}),
+                           1, {{{"m", 1}, {"n", 5}}, {{"m", 31}, {"n", 70}}});
+}
+
+INSTANTIATE_TEST_SUITE_P(Widths, Products, ::testing::Values(Float(32), Float(64)),
+                         [](const auto& each) { return std::string(Name(each.param)); });
+
 }  // namespace
 }  // namespace tenfuse

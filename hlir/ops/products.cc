@@ -164,7 +164,7 @@ class Attention {
         const Expr element = (*mask)(BroadcastIndices(mask->shape, shape, i));
         mask->dtype == Bool() ? keeps = keeps& element : score = score + Widen(element);
       }
-      return Select(keeps, score, Like(score, -HUGE_VAL));
+      return Select(keeps, score, Like(score, -HUGE_VALL));
     });
   }
 

@@ -523,15 +523,17 @@ Variable Variable::operator()(const Indices&... indices) const {
   return builder().Element(*this, {Operand(indices)...});
 }
 
-// Each operator is the builder's method of the same meaning.
-#define TENFUSE_OPERATOR(symbol, Method)                                 \
-  inline Variable operator symbol(const Variable& x, const Operand& y) { \
-    return x.builder().Method(x, y);                                     \
-  }                                                                      \
-  template <typename T>                                                  \
-    requires std::is_arithmetic_v<T> || std::same_as<T, Size>            \
-  Variable operator symbol(const T& x, const Variable& y) {              \
-    return y.builder().Method(x, y);                                     \
+// Each operator is the builder's method of the same meaning. Both sides match exactly, so that C++
+// never prefers a reversed ==.
+#define TENFUSE_OPERATOR(symbol, Method)                      \
+  template <std::convertible_to<Operand> T>                   \
+  Variable operator symbol(const Variable& x, const T& y) {   \
+    return x.builder().Method(x, y);                          \
+  }                                                           \
+  template <typename T>                                       \
+    requires std::is_arithmetic_v<T> || std::same_as<T, Size> \
+  Variable operator symbol(const T& x, const Variable& y) {   \
+    return y.builder().Method(x, y);                          \
   }
 TENFUSE_OPERATOR(+, Add)
 TENFUSE_OPERATOR(-, Subtract)

@@ -49,7 +49,7 @@ struct TruthKeys {
 
 template <typename Format, typename Key>
 HWY_INLINE void Move(Format format, const Line& line, int64_t begin, std::span<Key> keys) {
-  auto* __restrict values = reinterpret_cast<typename Format::Stored*>(line.At(begin));
+  auto* __restrict values = reinterpret_cast<Format::Stored*>(line.At(begin));
   Key* __restrict each = keys.data();
   const Key flip = line.descending ? ~Key{0} : 0;
   const int64_t stride = line.stride;

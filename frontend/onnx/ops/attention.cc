@@ -55,15 +55,14 @@ std::optional<Variable> Visible(Node& n, X q, const Size& past, const Size& keys
 
 // A bool mask keeps, and a float mask adds.
 std::optional<Variable> MaskOf(Node& n, X q, const Size& past, const Size& keys) {
-  const std::optional<Variable> visible = Visible(n, q, past, keys);
+  std::optional<Variable> visible = Visible(n, q, past, keys);
   if (!n.Has(3)) return visible;
   const bool keeps = n[3].dtype() == Bool();
   const Variable given = keeps ? n[3] : As(n[3], q.dtype());
   const Size missing = keys - Dim(given, -1);
-  const Variable mask = missing == 0
-                            ? given
-                            : n.b.Pad(given, Joined(Shape(2 * Rank(given) - 1, 0), {missing}),
-                                      "constant", keeps ? 0 : -HUGE_VAL);
+  Variable mask = missing == 0 ? given
+                               : n.b.Pad(given, Joined(Shape(2 * Rank(given) - 1, 0), {missing}),
+                                         "constant", keeps ? 0 : -HUGE_VAL);
   if (!visible) return mask;
   return keeps ? *visible & mask : n.b.Select(*visible, mask, -HUGE_VAL);
 }

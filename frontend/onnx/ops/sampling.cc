@@ -38,8 +38,8 @@ Stretch ByScale(Node& n, int64_t axis, double scale) {
   const Size from = Dim(n[0], axis);
   Size to = 0;
   if (from.IsConstant()) {
-    to = static_cast<int64_t>(
-        std::min<float>(static_cast<float>(scale) * static_cast<float>(from.value()), kMaxSize));
+    to = static_cast<int64_t>(std::min(static_cast<float>(scale) * static_cast<float>(from.value()),
+                                       static_cast<float>(kMaxSize)));
   } else {
     const std::optional<Fractions> exact = FractionsOf(OfConstant(n.b, Tensor::View(&scale, {})));
     if (!exact)
@@ -94,7 +94,7 @@ Variable Places(Node& n, const std::string& transform, const Stretch& s, size_t 
   const Variable i = Iota(b, s.to, Float(64));
   const Variable last = Real(b, s.from - 1);
   const Variable is_single = b.Equal(s.to, 1);
-  const Variable centred = (i + 0.5) * s.under / s.over - 0.5;
+  Variable centred = (i + 0.5) * s.under / s.over - 0.5;
   if (transform == "half_pixel") return centred;
   if (transform == "pytorch_half_pixel") return b.Select(is_single, 0, centred);
   if (transform == "half_pixel_symmetric") return centred + (s.from - s.to * s.under / s.over) / 2;
