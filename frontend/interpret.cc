@@ -38,7 +38,7 @@ class InterpretingBackend final : public runtime::Backend {
     for (size_t i = 0; i < inputs.size(); ++i)
       bind(graph_.inputs[i], inputs[i].IsContiguous() ? inputs[i] : inputs[i].Clone());
     for (const hlir::Constant& constant : graph_.constants)
-      bind(constant.buffer, TensorOf(constant));
+      bind(constant.buffer, TensorOf(constant, shape_of(constant.buffer)));
     for (const hlir::Definition& definition : graph_.definitions) {
       const ir::Buffer* buffer = definition.buffer;
       interpreter.Run(definition,

@@ -94,7 +94,8 @@ class StepMaker {
     for (const hlir::Constant& constant : lowered_.graph.constants) {
       if (!read.contains(constant.buffer)) continue;
       Number(constant.buffer);
-      plan.constants.push_back(TensorOf(constant));
+      plan.constants.push_back(
+          TensorOf(constant, {ir::Product(constant.buffer->shape).constant()}));
     }
   }
 
@@ -113,6 +114,11 @@ class StepMaker {
     return call;
   }
 
+  LibraryProduct<Slot, int> Make(const LibraryProduct<Index, const Buffer*>& product) {
+    return product.Map([&](Index size) { return slots_(size); },
+                       [&](const Buffer* buffer) { return numbers_.at(buffer); });
+  }
+
  private:
   const Lowered& lowered_;
   codegen::SizeSlots& slots_;
@@ -122,10 +128,9 @@ class StepMaker {
 
 }  // namespace
 
-Tensor TensorOf(const hlir::Constant& constant) {
+Tensor TensorOf(const hlir::Constant& constant, Tensor::Dims shape) {
   const hlir::ConstantData::Bytes data = constant.elements->Get();
-  return Tensor::View(constant.buffer->dtype, data.get(),
-                      {ir::Product(constant.buffer->shape).constant()})
+  return Tensor::View(constant.buffer->dtype, data.get(), std::move(shape))
       .OwnedBy(std::const_pointer_cast<void>(data));
 }
 
@@ -179,6 +184,7 @@ runtime::Plan MakeLaunchPlan(const Lowered& lowered) {
         end = slots.Apply(Kind::kAdd, end, slots(codegen::AlignedBytes(*temporary)));
       }
       kernel.push_back({slots(variant.margin), {}, end});
+      if (variant.library) kernel.back().library = steps.Make(*variant.library);
       for (const hlir::Step& step : variant.steps)
         kernel.back().steps.push_back(steps.Make(step, next++));
     }

@@ -13,7 +13,7 @@ void DescribeSignature(const hlir::Graph& graph, codegen::SizeSlots& slots,
 runtime::Plan MakeLaunchPlan(const Lowered& lowered);
 
 // Its elements, on one axis.
-Tensor TensorOf(const hlir::Constant& constant);
+Tensor TensorOf(const hlir::Constant& constant, Tensor::Dims shape);
 
 // Fills in the constants that are packed for products, once the plan has its backend.
 void PackConstants(const Lowered& lowered, runtime::Plan& plan);

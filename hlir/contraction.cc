@@ -70,11 +70,13 @@ Contraction WithLeft(const Definition& definition, size_t side) {
 
 }  // namespace
 
-Index PointsOf(const Indices& axes) {
-  Index points = 1;
-  for (const Index axis : axes) points = points * axis.extent();
-  return points;
+Indices ExtentsOf(const Indices& axes) {
+  Indices extents;
+  for (const Index axis : axes) extents.push_back(axis.extent());
+  return extents;
 }
+
+Index PointsOf(const Indices& axes) { return ir::Product(ExtentsOf(axes)); }
 
 bool IsContiguousAlong(Expr factor, const Indices& axes) {
   return std::ranges::any_of(axes, [&](Index axis) { return StrideAlong(factor, axis) == 1; });
@@ -139,6 +141,32 @@ std::optional<std::vector<Indices>> EpiloguePoints(const Kernel& kernel, size_t 
     points.push_back(std::move(point));
   }
   return points;
+}
+
+ir::Block EpilogueAt(const Kernel& kernel, const Contraction& product, const Contraction::Point& at,
+                     Expr sum, const std::function<Expr(Expr)>& earlier) {
+  ir::Rewriter place;
+  place.Replace(product.batch, at.batch);
+  place.Replace(product.rows, at.rows);
+  place.Replace(product.columns, at.columns);
+  const size_t last = LastContraction(kernel).value_or(0);
+  const std::vector<Indices> points = EpiloguePoints(kernel, last).value_or(std::vector<Indices>());
+  std::unordered_map<const Buffer*, Expr> values;
+  ir::Block body;
+  for (size_t i = 0; i < points.size(); ++i) {
+    const Stage& stage = kernel.stages[last + i];
+    const Definition& definition = *stage.definition;
+    const Indices point = place(points[i]);
+    values[definition.buffer] =
+        i == 0
+            ? sum
+            : ReplaceLoads(Substitute(definition.body, definition.Axes(), point), [&](Expr load) {
+                return values.contains(load->buffer) ? values[load->buffer] : earlier(load);
+              });
+    if (stage.stored)
+      body.push_back(Store(ir::Load(definition.buffer, point), values[definition.buffer]));
+  }
+  return body;
 }
 
 }  // namespace tenfuse::hlir

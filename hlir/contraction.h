@@ -1,6 +1,7 @@
 #pragma once
 
 #include "hlir/kernel.h"
+#include "ir/stmt.h"
 
 // Sums of products, whichever operator or user wrote them.
 namespace tenfuse::hlir {
@@ -17,6 +18,12 @@ struct Window {
 // result[batch, rows, columns] = sum over terms of left(batch, rows, terms) * right(batch, terms,
 // columns). The axes are the definition's variables, in any number and order.
 struct Contraction {
+  struct Point {
+    Indices batch;
+    Indices rows;
+    Indices columns;
+  };
+
   Expr left;
   Expr right;
   Indices batch;
@@ -32,6 +39,7 @@ struct Contraction {
 // schedules for reductions suit those.
 std::optional<Contraction> AsContraction(const Definition& definition);
 
+Indices ExtentsOf(const Indices& axes);
 Index PointsOf(const Indices& axes);
 // Whether the factor's first read is of consecutive elements along one of the axes.
 bool IsContiguousAlong(Expr factor, const Indices& axes);
@@ -41,5 +49,9 @@ std::optional<size_t> LastContraction(const Kernel& kernel);
 // For that stage and each later one, its index as the contraction's axes. Nothing if one of them
 // does not follow point by point.
 std::optional<std::vector<Indices>> EpiloguePoints(const Kernel& kernel, size_t contraction);
+// The stores of those stages at one point of the result, given the sum there. `earlier` may replace
+// their other loads.
+ir::Block EpilogueAt(const Kernel& kernel, const Contraction& product, const Contraction::Point& at,
+                     Expr sum, const std::function<Expr(Expr)>& earlier);
 
 }  // namespace tenfuse::hlir

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "hlir/lower.h"
+#include "support/library_product.h"
 
 // A kernel's schedule, and the parts of making one that are the same for each target.
 namespace tenfuse::hlir {
@@ -17,6 +18,7 @@ struct Variant {
   std::vector<Step> steps;
   std::vector<const Buffer*> temporaries;
   std::string summary;
+  std::optional<LibraryProduct<Index, const Buffer*>> library;  // On a GPU. It runs first.
 };
 
 // A few variants at most, chosen between by sizes at launch. The last one always applies.

@@ -20,6 +20,9 @@ class Rewriter {
   // Replacements are simultaneous, and are not rewritten themselves.
   void Replace(Expr from, Expr to) { done_[from.node()] = to; }
   void Replace(Index from, Index to);
+  void Replace(std::span<const Index> from, std::span<const Index> to) {
+    for (size_t i = 0; i < from.size(); ++i) Replace(from[i], to[i]);
+  }
 
   Expr operator()(Expr e);
   Index operator()(Index e) { return e.IsConstant() ? e : (*this)(Expr(e.node())).AsIndex(); }

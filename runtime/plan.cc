@@ -3,14 +3,16 @@
 #include <algorithm>
 #include <array>
 
+#include "runtime/cuda/cublas.h"
 #include "support/check.h"
 #include "support/text.h"
 
 namespace tenfuse::runtime {
 
 const Plan::Variant& Choose(const Plan::Kernel& kernel, const Sizes& sizes) {
-  return *std::find_if(kernel.begin(), kernel.end() - 1,
-                       [&](const Plan::Variant& variant) { return sizes[variant.margin] >= 0; });
+  return *std::find_if(kernel.begin(), kernel.end() - 1, [&](const Plan::Variant& variant) {
+    return sizes[variant.margin] >= 0 && (!variant.library || cuda::HasCublas());
+  });
 }
 
 bool OverlapsAny(const Tensor& tensor, std::span<const Tensor> others) {

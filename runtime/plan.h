@@ -2,7 +2,10 @@
 
 #include <tenfuse/cuda.h>
 
+#include <optional>
+
 #include "runtime/signature.h"
+#include "support/library_product.h"
 
 namespace tenfuse::runtime {
 
@@ -34,6 +37,8 @@ struct Plan {
     Slot margin;  // The first variant whose margin is not negative runs.
     std::vector<Step> steps;
     Slot arena_bytes = 0;  // Its own temporaries lie after all that pass between kernels.
+    // It runs before the steps. Without cuBLASLt, the variant is passed over.
+    std::optional<LibraryProduct<Slot, int>> library;
   };
   using Kernel = std::vector<Variant>;
 

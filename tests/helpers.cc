@@ -17,7 +17,8 @@ constexpr int64_t kPage = 4096;
 
 #ifdef CUDA_EMULATOR
 const bool has_emulator = setenv("TENFUSE_CUDA_DRIVER", CUDA_EMULATOR, 1) == 0 &&
-                          setenv("TENFUSE_NVRTC", CUDA_EMULATOR, 1) == 0;
+                          setenv("TENFUSE_NVRTC", CUDA_EMULATOR, 1) == 0 &&
+                          setenv("TENFUSE_CUBLASLT", CUDA_EMULATOR, 1) == 0;
 #else
 const bool has_emulator = false;
 #endif

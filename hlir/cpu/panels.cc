@@ -81,13 +81,10 @@ Block PanelLayout::Pack(const Panels& to, Index first_panel, const Indices& batc
   const auto copy = [&](Index panel, Index columns, bool zero, bool many) {
     const Index lane = context.NewVar(columns);
     ir::Rewriter place;
-    const auto assign = [&](const Indices& axes, const Indices& point) {
-      for (size_t i = 0; i < axes.size(); ++i) place.Replace(axes[i], point[i]);
-    };
-    assign(product_.batch, batch);
-    assign(product_.terms, Sum(block.starts, terms));
-    assign(product_.columns,
-           Delinearize((first_panel + panel) * width_ + lane, ExtentsOf(product_.columns)));
+    place.Replace(product_.batch, batch);
+    place.Replace(product_.terms, Sum(block.starts, terms));
+    place.Replace(product_.columns,
+                  Delinearize((first_panel + panel) * width_ + lane, ExtentsOf(product_.columns)));
     Indices vars = terms;
     // Panels go inside a row that they would otherwise read in pieces.
     if (many)

@@ -303,34 +303,11 @@ class ProductScheduler {
                    Index column) const {
     const Contraction& product = tiles.product();
     const Index row = Linearize(rows, chunk.counts);
-    Indices at(parts_.back().stage->definition->rank());
-    const auto assign = [&](const Indices& axes, const Indices& point) {
-      for (size_t i = 0; i < axes.size(); ++i) at[axes[i].id()] = point[i];
-    };
-    assign(product.batch, batch_);
-    assign(product.rows, tiles.RowPoint(Sum(chunk.starts, rows)));
-    assign(product.columns, Delinearize(first + column, ExtentsOf(product.columns)));
-
-    const std::vector<Indices> points =
-        EpiloguePoints(kernel_, last_).value_or(std::vector<Indices>());
-    std::unordered_map<const Buffer*, Expr> values;
-    Block body;
-    for (size_t i = 0; i < points.size(); ++i) {
-      const Stage& stage = kernel_.stages[last_ + i];
-      const Definition& definition = *stage.definition;
-      Indices point;
-      for (const Index axis : points[i]) point.push_back(at[axis.id()]);
-      values[definition.buffer] =
-          i == 0
-              ? ir::Load(scratch_.at(definition.buffer).buffer, std::array{row, column})
-              : ReplaceLoads(Substitute(definition.body, definition.Axes(), point), [&](Expr load) {
-                  return values.contains(load->buffer) ? values[load->buffer]
-                                                       : InScratch(load, row);
-                });
-      if (stage.stored)
-        body.push_back(Store(ir::Load(definition.buffer, point), values[definition.buffer]));
-    }
-    return body;
+    const Contraction::Point at{batch_, tiles.RowPoint(Sum(chunk.starts, rows)),
+                                Delinearize(first + column, ExtentsOf(product.columns))};
+    const Buffer* sums = scratch_.at(parts_.back().stage->definition->buffer).buffer;
+    return hlir::EpilogueAt(kernel_, product, at, ir::Load(sums, std::array{row, column}),
+                            [&](Expr load) { return InScratch(load, row); });
   }
 
   const Kernel& kernel_;

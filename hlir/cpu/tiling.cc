@@ -54,12 +54,6 @@ Indices NewVars(ir::Context& context, const Indices& extents) {
   return vars;
 }
 
-Indices ExtentsOf(const Indices& axes) {
-  Indices extents;
-  for (const Index axis : axes) extents.push_back(axis.extent());
-  return extents;
-}
-
 Indices Sum(Indices a, const Indices& b) {
   std::ranges::transform(a, b, a.begin(), std::plus());
   return a;

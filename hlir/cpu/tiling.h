@@ -30,7 +30,7 @@ struct Tiling {
 inline Index RoundUp(Index size, Index unit) { return CeilDiv(size, unit) * unit; }
 
 Indices NewVars(ir::Context& context, const Indices& extents);
-Indices ExtentsOf(const Indices& axes);
+
 Indices Sum(Indices a, const Indices& b);
 
 }  // namespace tenfuse::hlir

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "hlir/gpu/maps.h"
+#include "hlir/gpu/products.h"
 #include "hlir/gpu/team_plan.h"
 #include "hlir/gpu/teams.h"
 #include "ir/index_width.h"
@@ -52,6 +53,7 @@ class Scheduler {
   explicit Scheduler(const Kernel& kernel) : kernel_(kernel) {}
 
   Schedule Run() {
+    if (LastContraction(kernel_) == 0 && AddProducts()) return std::move(variants_);
     const Index work = ir::Product(kernel_.Largest().definition->Extents());
     const Index count = ChunkCount(kernel_, work);
     // With whole rows, inner loops would need all the row's values at once.
@@ -73,6 +75,32 @@ class Scheduler {
   }
 
  private:
+  // Returns whether they serve all sizes.
+  bool AddProducts() {
+    const Stage& sums = kernel_.stages[0];
+    const std::optional<Contraction> product = AsContraction(*sums.definition);
+    if (!product) return false;
+    if (std::optional<Variant> library = WithLibrary(*sums.definition, *product)) {
+      if (!sums.stored) library->temporaries = {sums.definition->buffer};
+      if (kernel_.stages.size() == 1) {
+        variants_.push_back(std::move(*library));
+      } else {
+        library->summary += ", then ";
+        Add(*library,
+            LowerWholeRows({kernel_.extents, {kernel_.stages.begin() + 1, kernel_.stages.end()}}),
+            {});
+      }
+    }
+    const Index margin = TilesMargin(*product);
+    if (ir::ProvesAtMost(margin, -1)) return false;
+    Assumptions narrow({.narrow = true});
+    Assumptions none({});
+    if (AddLaunch({.margin = margin}, ScheduleTiles(kernel_, *product, narrow), narrow, 0, {}))
+      return ir::ProvesNonNegative(margin);
+    return ir::ProvesNonNegative(margin) &&
+           AddLaunch({}, ScheduleTiles(kernel_, *product, none), none, 0, {});
+  }
+
   Launch ScheduleLoops(const Block& loops, Assumptions& assumptions) const {
     const Sweep outer = OuterSweep(Canonical(GuardAfterChecks(loops)));
     const bool is_map = std::ranges::all_of(outer.body, &Stmt::Writes);
@@ -80,26 +108,30 @@ class Scheduler {
                   : ScheduleTeams(kernel_.context(), outer, assumptions);
   }
 
+  // Returns whether it serves all the sizes that `base` does.
+  bool AddLaunch(const Variant& base, const Launch& launch, const Assumptions& assumptions,
+                 Index margin, const std::optional<Launch>& combine) {
+    margin = Min(margin, assumptions.margin());
+    if (assumptions.narrow()) margin = Min(margin, NarrowIndexMargin(Block{launch.grid}));
+    if (ir::ProvesAtMost(margin, -1)) return false;
+    Variant& variant = variants_.emplace_back(base);
+    variant.margin = Min(base.margin, margin);
+    variant.summary +=
+        launch.summary + (assumptions.narrow() ? ", 32-bit indices" : ", 64-bit indices");
+    variant.steps.push_back({.tasks = launch.grid, .narrow = assumptions.narrow()});
+    std::ranges::copy(launch.scratch, std::back_inserter(variant.temporaries));
+    if (combine) {
+      variant.steps.push_back({.tasks = combine->grid,
+                               .narrow = NarrowIndexMargin(Block{combine->grid}).range().min >= 0});
+      std::ranges::copy(combine->scratch, std::back_inserter(variant.temporaries));
+    }
+    return ir::ProvesNonNegative(margin);
+  }
+
   // Three at most: for usual sizes, for odd ones, and for all.
   void Add(const Variant& base, const Block& loops, const std::optional<Launch>& combine) {
     const auto add = [&](const Block& block, Assumptions& assumptions, Index margin) {
-      const Launch launch = ScheduleLoops(block, assumptions);
-      margin = Min(margin, assumptions.margin());
-      if (assumptions.narrow()) margin = Min(margin, NarrowIndexMargin(Block{launch.grid}));
-      if (ir::ProvesAtMost(margin, -1)) return false;
-      Variant& variant = variants_.emplace_back(base);
-      variant.margin = Min(base.margin, margin);
-      variant.summary +=
-          launch.summary + (assumptions.narrow() ? ", 32-bit indices" : ", 64-bit indices");
-      variant.steps.push_back({.tasks = launch.grid, .narrow = assumptions.narrow()});
-      std::ranges::copy(launch.scratch, std::back_inserter(variant.temporaries));
-      if (combine) {
-        variant.steps.push_back(
-            {.tasks = combine->grid,
-             .narrow = NarrowIndexMargin(Block{combine->grid}).range().min >= 0});
-        std::ranges::copy(combine->scratch, std::back_inserter(variant.temporaries));
-      }
-      return ir::ProvesNonNegative(margin);
+      return AddLaunch(base, ScheduleLoops(block, assumptions), assumptions, margin, combine);
     };
     std::optional<EqualSizes> equal = FindEqualSizes(loops);
     Assumptions usual({.multiples = true, .limits = true, .narrow = true});
@@ -108,8 +140,8 @@ class Scheduler {
     const bool took_more = equal || usual.took_multiples();
     Assumptions odd({.limits = took_more, .narrow = true});
     if ((took_more || usual.margin() != 0) && add(loops, odd, 0)) return;
-    // Chunks come next, and can take the rest.
-    if (!ir::ProvesNonNegative(base.margin)) return;
+    // The next variants can take the rest.
+    if (base.library || !ir::ProvesNonNegative(base.margin)) return;
     Assumptions none({});
     add(loops, none, 0);
   }

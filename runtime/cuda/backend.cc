@@ -1,7 +1,10 @@
 #include "runtime/cuda/backend.h"
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 
+#include "runtime/cuda/cublas.h"
 #include "runtime/cuda/loaded_plan.h"
 #include "support/check.h"
 
@@ -79,8 +82,21 @@ class CudaBackend final : public Backend {
       buffers.push_back(address(arena) + sizes[offset]);
 
     std::vector<cuda::KernelCall> calls;
+    size_t launched = 0;
+    const auto launch = [&] {
+      loaded.launcher().Launch(std::span(calls).subspan(std::exchange(launched, calls.size())),
+                               queue);
+    };
     for (const Plan::Kernel& kernel : plan.kernels) {
-      for (const Plan::Step& step : Choose(kernel, sizes).steps) {
+      const Plan::Variant& variant = Choose(kernel, sizes);
+      if (variant.library) {
+        launch();
+        cuda::Multiply(
+            variant.library->Map([&](Slot slot) { return sizes[slot]; },
+                                 [&](int buffer) { return std::bit_cast<void*>(buffers[buffer]); }),
+            queue);
+      }
+      for (const Plan::Step& step : variant.steps) {
         if (sizes[step.tasks] <= 0) continue;
         const auto extent = [&](Slot slot) { return static_cast<unsigned>(sizes[slot]); };
         cuda::KernelCall call{loaded.function(step.function), extent(step.tasks),
@@ -92,7 +108,7 @@ class CudaBackend final : public Backend {
         calls.push_back(std::move(call));
       }
     }
-    loaded.launcher().Launch(calls, queue);
+    launch();
 
     if (!loadings_.code().has_checks) return;
     const Tensor copy = Tensor::Empty(record.dtype(), record.shape());

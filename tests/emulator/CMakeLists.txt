@@ -1,4 +1,4 @@
-# Stands in for both the driver and NVRTC, and is built on their real headers.
+# Stands in for the driver, NVRTC and cuBLASLt, and is built on their real headers.
 find_package(Boost REQUIRED COMPONENTS context)
 find_file(TENFUSE_REAL_NVRTC NAMES libnvrtc.so.13 libnvrtc.so.12 HINTS ${TENFUSE_CUDA_ROOT}/lib
           ${TENFUSE_CUDA_ROOT}/lib64 NO_DEFAULT_PATH REQUIRED)

@@ -12,6 +12,7 @@ struct Controls {
   int64_t has_no_device = 0;
 
   int64_t kernel_launches = 0;
+  int64_t library_products = 0;
   int64_t graph_launches = 0;
   int64_t graphs_made = 0;
   int64_t copies = 0;

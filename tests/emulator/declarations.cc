@@ -1,4 +1,5 @@
-// Checks tenfuse's own declarations of the driver and NVRTC against the toolkit's headers.
+// Checks tenfuse's own declarations of NVIDIA's libraries against the toolkit's headers.
+#include <cublasLt.h>
 #include <cuda.h>
 #include <nvrtc.h>
 
@@ -6,11 +7,13 @@
 #include <type_traits>
 
 #include "codegen/cuda/nvrtc_api.h"
+#include "runtime/cuda/cublas_api.h"
 #include "runtime/cuda/driver_api.h"
 
 namespace {
 
 using namespace tenfuse::runtime::cuda;
+namespace cublas = tenfuse::runtime::cublas;
 
 template <typename T>
 concept Complete = requires { sizeof(T); };
@@ -20,7 +23,10 @@ template <typename Theirs, typename Ours>
 constexpr bool IsAlike() {
   if constexpr (std::is_same_v<Ours, void*>) {
     return std::is_same_v<Theirs, CUdeviceptr> || std::is_same_v<Theirs, void*> ||
-           (std::is_pointer_v<Theirs> && !Complete<std::remove_pointer_t<Theirs>>);
+           (std::is_pointer_v<Theirs> && !Complete<std::remove_pointer_t<Theirs>>) ||
+           std::is_same_v<Theirs, cublasLtMatrixLayout_t> ||
+           std::is_same_v<Theirs, cublasLtMatmulDesc_t> ||
+           std::is_same_v<Theirs, cublasLtMatmulPreference_t>;
   } else if constexpr (std::is_pointer_v<Ours> && std::is_pointer_v<Theirs>) {
     return IsAlike<std::remove_const_t<std::remove_pointer_t<Theirs>>,
                    std::remove_const_t<std::remove_pointer_t<Ours>>>();
@@ -44,9 +50,10 @@ constexpr bool kAgrees<Result(Theirs...), int(Ours...)> =
 #define CHECK_DRIVER(name, version, ...)                    \
   static_assert(kAgrees<decltype(name), int(__VA_ARGS__)>); \
   static_assert(std::string_view(EXPANDED(name)) == #name version);
-#define CHECK_NVRTC(name, ...) static_assert(kAgrees<decltype(name), int(__VA_ARGS__)>);
+#define CHECK_UNVERSIONED(name, ...) static_assert(kAgrees<decltype(name), int(__VA_ARGS__)>);
 TENFUSE_DRIVER_FUNCTIONS(CHECK_DRIVER)
-TENFUSE_NVRTC_FUNCTIONS(CHECK_NVRTC)
+TENFUSE_NVRTC_FUNCTIONS(CHECK_UNVERSIONED)
+TENFUSE_CUBLAS_FUNCTIONS(CHECK_UNVERSIONED)
 static_assert(!kAgrees<decltype(cuMemFreeAsync), int(int, Handle)>);
 
 static_assert(CUDA_SUCCESS == 0 && NVRTC_SUCCESS == 0);
@@ -69,5 +76,20 @@ static_assert(offsetof(KernelNode, block) == offsetof(CUDA_KERNEL_NODE_PARAMS, b
 static_assert(offsetof(KernelNode, shared_bytes) ==
               offsetof(CUDA_KERNEL_NODE_PARAMS, sharedMemBytes));
 static_assert(offsetof(KernelNode, arguments) == offsetof(CUDA_KERNEL_NODE_PARAMS, kernelParams));
+
+static_assert(CUBLAS_STATUS_SUCCESS == 0 && CUBLAS_OP_N == 0 && CUBLAS_OP_T == 1);
+static_assert(cublas::kFloat32 == CUDA_R_32F && cublas::kFloat64 == CUDA_R_64F);
+static_assert(cublas::kFloat16 == CUDA_R_16F && cublas::kBFloat16 == CUDA_R_16BF);
+static_assert(cublas::kComputeFloat32 == CUBLAS_COMPUTE_32F);
+static_assert(cublas::kComputeFloat64 == CUBLAS_COMPUTE_64F);
+static_assert(cublas::kBatchCount == CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT);
+static_assert(cublas::kBatchStride == CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET);
+static_assert(cublas::kTransposesFirst == CUBLASLT_MATMUL_DESC_TRANSA);
+static_assert(cublas::kTransposesFirst + 1 == CUBLASLT_MATMUL_DESC_TRANSB);
+static_assert(cublas::kMostWorkspace == CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES);
+static_assert(cublas::kAlignmentOfFirst == CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES);
+static_assert(cublas::kAlignmentOfFirst + 3 == CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES);
+static_assert(offsetof(cublas::Choice, workspace_bytes) ==
+              offsetof(cublasLtMatmulHeuristicResult_t, workspaceSize));
 
 }  // namespace

@@ -1,4 +1,4 @@
-"""The stand-in for the CUDA driver and NVRTC, which tests use unless TENFUSE_TEST_DEVICE is set."""
+"""The stand-in for NVIDIA's libraries, which tests use unless TENFUSE_TEST_DEVICE is set."""
 
 import contextlib
 import ctypes
@@ -10,6 +10,7 @@ LIBRARY = Path(__file__).parents[2] / "build/tests/emulator/libcuda_emulator.so"
 COUNTERS = [
     "has_no_device",
     "kernel_launches",
+    "library_products",
     "graph_launches",
     "graphs_made",
     "copies",
@@ -32,7 +33,8 @@ class Controls(ctypes.Structure):
 
 
 if not ON_DEVICE:
-    os.environ["TENFUSE_CUDA_DRIVER"] = os.environ["TENFUSE_NVRTC"] = str(LIBRARY)
+    for variable in ("TENFUSE_CUDA_DRIVER", "TENFUSE_NVRTC", "TENFUSE_CUBLASLT"):
+        os.environ[variable] = str(LIBRARY)
     driver = ctypes.CDLL(str(LIBRARY))
     controls = Controls.in_dll(driver, "controls")
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from helpers import FLOATS, build, check, f32, inf, instruction_sets, nan, random
+from helpers import FLOATS, assert_matches, build, check, f32, inf, instruction_sets, nan, random
 
 import tenfuse
 
@@ -140,3 +140,21 @@ def test_mul_flattens_its_operands():
     turned = y.reshape(12, 10).T.reshape(5, 2, 12).copy()
     check(lambda b, x, y: [b.mul(x, y, 2, 2, True)], x, turned, expect=expected, modes=["static"])
     check(lambda b, x, y: [b.mul(x, y)], f32([1, 2]), f32([3], [4]), expect=f32([11]))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_a_program_keeps_its_weights_after_they_are_packed(dtype):
+    image, kernel = random((1, 45, 6, 7), dtype), random((21, 45, 3, 3), dtype, 1)
+    x, w, turned = (random(shape, dtype) for shape in [(9, 700), (700, 37), (37, 700)])
+
+    def graph(b, image, x, kernel, w, turned):
+        return [b.conv2d(image, kernel), x @ w, b.matmul(x, turned, transpose_y=True)]
+
+    program = build(with_constants(graph, kernel, w, turned), image, x)
+    before = tenfuse.interpret(program, image, x)
+    for target in instruction_sets():
+        executable = tenfuse.compile(program, target)
+        assert executable.explain().count("packed once") == 3
+        assert_matches(executable(image, x), before)
+        del executable
+        assert_matches(tenfuse.interpret(program, image, x), before, exact=True)

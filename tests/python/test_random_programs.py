@@ -15,8 +15,9 @@ import tenfuse
 
 SIZES = [1, 2, 3, 4, 5, 6, 8, 12, 16, 17, 33, 64, 130, 700]
 MAX_ELEMENTS = 200_000
+COUNT = int(os.environ.get("TENFUSE_RANDOM_PROGRAMS", "300"))
 # 4861 has a loop that a rewrite leaves with no iterations. 348 has a chunk inside another loop.
-SEEDS = sorted({*range(int(os.environ.get("TENFUSE_RANDOM_PROGRAMS", "300"))), 348, 4861})
+SEEDS = sorted({*range(COUNT), 348, 4861})
 
 
 class Generator:
@@ -125,9 +126,43 @@ class Generator:
     def triangle(self, x, a):
         return (self.b.tril(x, 1), np.tril(a, 1)) if a.ndim > 1 else (-x, -a)
 
-    def step(self):
+    def weights(self, shape):
+        if self.random.random() < 0.5:
+            return self.input(shape)
+        array = self.data.integers(-4, 4, shape).astype(self.dtype)
+        return self.b.constant(array), array
+
+    def multiply(self, x, a):
+        width, turned = self.random.choice(SIZES[:-1]), self.random.random() < 0.4
+        batch = list(a.shape[:-2]) if self.random.random() < 0.3 else []
+        if max(a.size, 1) * width > 10 * MAX_ELEMENTS:
+            return x, a
+        y, c = self.weights(batch + ([width, a.shape[-1]] if turned else [a.shape[-1], width]))
+        product = self.b.matmul(self.b.clip(x, -3, 3), y, transpose_y=turned)
+        return product, np.clip(a, -3, 3) @ (c.mT if turned else c)
+
+    def convolve(self, x, a):
+        """Along the first axis of a matrix, as a user would write it."""
+        taps, stride = self.random.choice([2, 3, 5]), self.random.choice([1, 1, 2])
+        width = self.random.choice(SIZES[:-2])
+        if a.ndim != 2 or len(a) < taps or a.size * width > 2 * MAX_ELEMENTS:
+            return x, a
+        (y, c), b = self.weights([taps, a.shape[1], width]), self.b
+        x, a = b.clip(x, -3, 3), np.clip(a, -3, 3)
+
+        def element(i, j):
+            return b.sum_over(
+                taps, lambda t: b.sum_over(x.shape[1], lambda r: x[i * stride + t, r] * y[t, r, j])
+            )
+
+        total = sum(a[t : len(a) - taps + 1 + t : stride] @ c[t] for t in range(taps))
+        return b.compute([(x.shape[0] - taps) // stride + 1, width], element), total
+
+    def step(self, with_products=False):
         x, a = self.random.choice(self.values[-3:])
         steps = [self.binary] * 3 + [self.costly]
+        if a.ndim and with_products:
+            steps += [self.multiply] * 5 + [self.convolve] * 3
         if a.ndim:
             steps += [self.reduce, self.reduce, self.centre, self.transpose, self.reshape]
             steps += [self.slice, self.concat, self.gather, self.triangle]
@@ -137,11 +172,14 @@ class Generator:
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("seed", SEEDS)
-def test_random_program(seed, target):
+@pytest.mark.parametrize(
+    ("seed", "with_products"),
+    [(seed, False) for seed in SEEDS] + [(seed, True) for seed in range(COUNT // 6)],
+)
+def test_random_program(seed, with_products, target):
     generator = Generator(seed)
     for _ in range(generator.random.randint(1, 9)):
-        generator.step()
+        generator.step(with_products)
     outputs = [generator.values[-1], *generator.random.choices(generator.values, k=seed % 3)]
     program = generator.b.build([variable for variable, _ in outputs])
     if target == "cpu":
