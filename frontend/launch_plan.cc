@@ -184,7 +184,7 @@ runtime::Plan MakeLaunchPlan(const Lowered& lowered) {
         end = slots.Apply(Kind::kAdd, end, slots(codegen::AlignedBytes(*temporary)));
       }
       kernel.push_back({slots(variant.margin), {}, end});
-      if (variant.library) kernel.back().library = steps.Make(*variant.library);
+      if (const auto& library = variant.library) kernel.back().library = steps.Make(*library);
       for (const hlir::Step& step : variant.steps)
         kernel.back().steps.push_back(steps.Make(step, next++));
     }

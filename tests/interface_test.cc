@@ -30,7 +30,7 @@ TEST(Interface, RunsOnTheCallersMemoryInOrderOrByName) {
 TEST(Interface, EqualityTakesNumbersAndSizesOnEitherSide) {
   NetBuilder b;
   const Variable x = b.CreateInput(Int(64), {"n"});
-  const Variable all = (x == 1) & (1 == x) & (x != 0) & (x == x.shape()[0]) & (x == x);
+  const Variable all = (x == 1) & (1 == x) & (x != 0) & (x == x.shape()[0]) & (x == x * x);
   const int64_t one = 1;
   EXPECT_TRUE(*Compile(b.Build({all})).Run({Tensor::View(&one, {1})})[0].data<bool>());
 }
