@@ -25,17 +25,24 @@ Function PrepareFunction(const ir::Stmt& tasks, const CpuTarget& target) {
 
   std::vector<Expr> expressions = Expressions(function.tasks.body);
   std::unordered_set<const ir::Buffer*> seen;
-  int64_t stack_bytes = 0;
+  std::vector<const ir::Buffer*> locals;
   ForEach(function.tasks.body, [&](const ir::Stmt& stmt) {
-    if (!stmt.Is(ir::Stmt::Kind::kDeclare) || !seen.insert(stmt.buffer).second) return;
-    const ir::Index bytes = AlignedBytes(*stmt.buffer) + kLocalPadding;
+    if (stmt.Is(ir::Stmt::Kind::kDeclare) && seen.insert(stmt.buffer).second)
+      locals.push_back(stmt.buffer);
+  });
+  // Only what is on the stack can go in registers, so the smallest come first.
+  std::ranges::stable_sort(locals, {},
+                           [](const ir::Buffer* local) { return Hint(AlignedBytes(*local)); });
+  int64_t stack_bytes = 0;
+  for (const ir::Buffer* local : locals) {
+    const ir::Index bytes = AlignedBytes(*local) + kLocalPadding;
     if (bytes.IsConstant() && stack_bytes + bytes.constant() <= kMaxStackBytes) {
       stack_bytes += bytes.constant();
-      return;
+      continue;
     }
-    function.in_scratch[stmt.buffer] = function.scratch_bytes;
+    function.in_scratch[local] = function.scratch_bytes;
     function.scratch_bytes = function.scratch_bytes + bytes;
-  });
+  }
   if (!function.scratch_bytes.IsConstant()) expressions.emplace_back(function.scratch_bytes.node());
   for (const Expr node : PostOrder(expressions)) {
     // The launch divides sizes once, for all threads and kernels.

@@ -91,7 +91,8 @@ class ProductScheduler {
     }
     Append(each_chunk, Epilogue(tiles.back(), rows, columns));
     each_task_.push_back(For(chunk, Carries::kNothing, std::move(each_chunk)));
-    const ir::Stmt tasks = For(task, Carries::kNothing, Substitute(each_task_, batch, at[0]));
+    const ir::Stmt tasks =
+        For(task, Carries::kNothing, Prune(Substitute(each_task_, batch, at[0])));
     return {
         .margin = Margin(),
         .steps = {{Parallelize(tasks), cycles}},

@@ -16,6 +16,7 @@ using ir::Stmt;
 
 constexpr int64_t kBlocksPerSum = 64;
 constexpr int64_t kCacheLine = 64;
+constexpr int64_t kResultsInCache = 1 << 17;
 
 }  // namespace
 
@@ -218,8 +219,11 @@ Block Tiles::Multiply(const Chunk& chunk, const PanelLayout::Panels& right,
       panel * layout_.width(),
       NonNegative(context_, -(sums->dtype == DType::kFloat32 ? number % kBlocksPerSum : number))};
   const Index strip = context_.NewVar(strips);
-  Block whole = {If(NonNegative(context_, number + 1 - number.extent()),
-                    Unroll(Prefetches(chunk, strip, panel)))};
+  const Index results =
+      PointsOf(product_.batch) * PointsOf(product_.rows) * PointsOf(product_.columns);
+  Block whole = {
+      If(NonNegative(context_, Min(number + 1 - number.extent(), results - kResultsInCache)),
+         Unroll(Prefetches(chunk, strip, panel)))};
   Append(whole, Tile(pass, strip, kHeight));
   Block tiles = {For(strip, Carries::kNothing, std::move(whole))};
   const Index rest = rows - strips * kHeight;
