@@ -8,10 +8,13 @@
 namespace tenfuse::hlir {
 namespace {
 
+constexpr int64_t kMostTurnedElements = 1 << 16;  // The interpreter turns them.
+
 class LayoutChooser {
  public:
   explicit LayoutChooser(Graph& graph) : graph_(graph) {
-    for (const Constant& constant : graph.constants) constants_.insert(constant.buffer);
+    for (const Constant& constant : graph.constants)
+      constants_[constant.buffer] = constant.elements;
   }
 
   void Run() {
@@ -32,6 +35,10 @@ class LayoutChooser {
       if (!std::ranges::is_sorted(*order, {}, &Index::id)) Permute(definition, *order);
       leaders_.insert(definition.buffer);
     }
+    for (Definition& definition : graph_.definitions) {
+      if (definition.IsReduction() && !definition.contracts) TurnWeights(definition);
+    }
+    RemoveDeadCode(graph_);
   }
 
  private:
@@ -79,8 +86,33 @@ class LayoutChooser {
     chosen_[&old] = {definition.buffer, order};
   }
 
+  // Vectors run along the data's last axis, so small weights that share it put it last too.
+  void TurnWeights(Definition& definition) {
+    const Indices axes = definition.Axes();
+    const Index inner = axes[MemoryOrder(definition).back()];
+    definition.body = ReplaceLoads(definition.body, [&](Expr load) {
+      const Buffer& weights = *load->buffer;
+      Indices indices = load.indices();
+      const auto place = std::ranges::find(indices, inner) - indices.begin();
+      if (!constants_.contains(&weights) || place == std::ssize(indices) ||
+          IsContiguousAlong(load, {inner}) ||
+          std::ranges::all_of(axes, [&](Index axis) { return load.Uses(axis); }) ||
+          ir::Product(weights.shape).constant() > kMostTurnedElements)
+        return Expr();
+      Indices shape = weights.shape;
+      for (Indices* each : {&shape, &indices})
+        std::rotate(each->begin() + place, each->begin() + place + 1, each->end());
+      Indices source = AxesOf(*graph_.context, shape);
+      std::rotate(source.begin() + place, source.end() - 1, source.end());
+      const Definition turned{graph_.context->NewBuffer(weights.name, weights.dtype, shape),
+                              ir::Load(&weights, source)};
+      graph_.constants.push_back({turned.buffer, Evaluate(turned, constants_)});
+      return ir::Load(turned.buffer, indices, load.guard());
+    });
+  }
+
   Graph& graph_;
-  std::unordered_set<const Buffer*> constants_;
+  KnownTensors constants_;
   std::unordered_set<const Buffer*> leaders_;
   std::unordered_map<const Buffer*, Chosen> chosen_;
 };

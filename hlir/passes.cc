@@ -81,9 +81,19 @@ void ShareCommonSubexpressions(Graph& graph) {
   RemoveDeadCode(graph);
 }
 
-void FoldConstants(Graph& graph) {
+std::shared_ptr<ConstantData> Evaluate(const Definition& definition, const KnownTensors& known) {
+  const int64_t elements = ir::Product(definition.buffer->shape).constant();
+  const auto data = std::make_shared<int64_t[]>(elements);  // NOLINT(*-avoid-c-arrays)
   Interpreter interpreter;
-  std::unordered_map<const Buffer*, std::shared_ptr<ConstantData>> known;
+  std::vector<ConstantData::Bytes> operands;
+  for (const Expr load : definition.Loads())
+    interpreter.Bind(load->buffer, operands.emplace_back(known.at(load->buffer)->Get()).get());
+  interpreter.Run(definition, data.get());
+  return std::make_shared<ConstantData>(data);
+}
+
+void FoldConstants(Graph& graph) {
+  KnownTensors known;
   for (const Constant& constant : graph.constants) known[constant.buffer] = constant.elements;
   const auto is_static = [](const Indices& sizes) {
     return std::ranges::all_of(sizes, &Index::IsConstant);
@@ -100,17 +110,12 @@ void FoldConstants(Graph& graph) {
     const int64_t elements = ir::Product(definition.buffer->shape).constant();
     if (elements == 0 || elements > kMaxFoldedWork || read < static_cast<double>(elements))
       return false;
-    const auto data = std::make_shared<int64_t[]>(elements);  // NOLINT(*-avoid-c-arrays)
-    std::vector<ConstantData::Bytes> operands;
-    for (const Expr load : definition.Loads())
-      interpreter.Bind(load->buffer, operands.emplace_back(known[load->buffer]->Get()).get());
     try {
-      interpreter.Run(definition, data.get());
+      known.emplace(definition.buffer, Evaluate(definition, known));
     } catch (const Error&) {
       return false;  // The failed check is left for the run, if that still needs the element.
     }
-    graph.constants.push_back(
-        {definition.buffer, known[definition.buffer] = std::make_shared<ConstantData>(data)});
+    graph.constants.push_back({definition.buffer, known[definition.buffer]});
     return true;
   });
   RemoveDeadCode(graph);

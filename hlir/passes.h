@@ -7,6 +7,9 @@ namespace tenfuse::hlir {
 
 void RemoveDeadCode(Graph& graph);
 void ShareCommonSubexpressions(Graph& graph);
+using KnownTensors = std::unordered_map<const Buffer*, std::shared_ptr<ConstantData>>;
+// By the interpreter. The definition has static sizes, and reads only what is known.
+std::shared_ptr<ConstantData> Evaluate(const Definition& definition, const KnownTensors& known);
 // Evaluates small tensors that depend on constants alone.
 void FoldConstants(Graph& graph);
 

@@ -1,6 +1,7 @@
 #include "codegen/x86/llvm_values.h"
 
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/Module.h>
 
 #include <ranges>
 
@@ -21,7 +22,7 @@ constexpr int64_t kMaxInterleavedStride = 4;
 }  // namespace
 
 ValueEmitter::ValueEmitter(Builder& builder, const CpuTarget& target, Value* failure)
-    : builder_(builder), target_(target), failure_(failure), harmless_(failure) {}
+    : builder_(builder), target_(target), failure_(failure) {}
 
 void ValueEmitter::EnterScope() {
   scopes_.emplace_back();
@@ -234,25 +235,46 @@ Index ValueEmitter::BaseOf(Expr access) const {
   return SplitMultiples(access.offset(), lane_).rest;
 }
 
+// A guard that all lanes share needs no mask: where it is false, they read zeros from elsewhere.
+Value* ValueEmitter::AddressOrZeros(Expr load, Index offset) {
+  Value* address = AddressOf(load, offset);
+  if (load.guard().IsConstant(1)) return address;
+  const int64_t bytes = kMaxInterleavedStride * lanes_.width * ByteSize(load.dtype());
+  llvm::Module& module = *builder_.GetInsertBlock()->getModule();
+  llvm::GlobalVariable* zeros = module.getOrInsertGlobal(
+      fmt::format("zeros{}", bytes), llvm::ArrayType::get(builder_.getInt8Ty(), bytes));
+  zeros->setInitializer(llvm::Constant::getNullValue(zeros->getValueType()));
+  zeros->setLinkage(llvm::GlobalValue::PrivateLinkage);
+  zeros->setConstant(true);
+  return builder_.CreateSelect(Emit(load.guard()), address, zeros);
+}
+
 Value* ValueEmitter::EmitLoad(Expr load) {
   const VectorMemory memory = MemoryFor(load);
+  if (!Varies(load)) return memory.Load(AddressOrZeros(load, load.offset()), nullptr);
   const bool guarded = !load.guard().IsConstant(1);
-  if (!Varies(load)) {
-    Value* address = AddressOf(load, load.offset());
-    return memory.Load(
-        guarded ? builder_.CreateSelect(Emit(load.guard()), address, harmless_) : address, nullptr);
-  }
-  Value* mask = guarded ? Active(EmitLike(load.guard(), load)) : lanes_.mask;
+  const auto mask = [&] { return guarded ? Active(EmitLike(load.guard(), load)) : lanes_.mask; };
   if (const auto linear = AsLinear(load.offset(), lane_)) {
-    const bool padded = load->buffer->IsLocal() && !guarded;
+    const bool shared = !Varies(load.guard());
+    if (linear->stride == 1 && !shared) return memory.Load(AddressOf(load, linear->base), mask());
+    // Locals are padded.
     if (linear->stride == 1)
-      return memory.Load(AddressOf(load, linear->base), padded ? nullptr : mask);
-    if (linear->stride == -1) return memory.LoadReversed(AddressOf(load, linear->base), mask);
+      return memory.Load(AddressOrZeros(load, linear->base),
+                         load->buffer->IsLocal() ? nullptr : lanes_.mask);
+    if (linear->stride == -1) return memory.LoadReversed(AddressOf(load, linear->base), mask());
     if (!guarded && LoadRun(load, *linear)) return Find(load);
+    if (shared && Interleaves(*linear))
+      return memory.LoadInterleaved(AddressOrZeros(load, linear->base),
+                                    int(linear->stride.constant()), 1)[0];
     if (!guarded && target_.vector_bytes < 64)
       return memory.LoadStrided(AddressOf(load, linear->base), Emit(linear->stride));
   }
-  return memory.Gather(EveryAddressOf(load), mask);
+  return memory.Gather(EveryAddressOf(load), mask());
+}
+
+bool ValueEmitter::Interleaves(const ir::Linear& linear) const {
+  return !lanes_.mask && linear.stride.constant() >= 2 &&
+         linear.stride.constant() <= kMaxInterleavedStride;
 }
 
 bool ValueEmitter::LoadRun(Expr load, const ir::Linear& linear) {
@@ -269,8 +291,8 @@ bool ValueEmitter::LoadRun(Expr load, const ir::Linear& linear) {
     return remember(quad,
                     memory.LoadTransposed(AddressOf(load, BaseOf(quad[0])), Emit(linear.stride)));
   }
+  if (!Interleaves(linear)) return false;
   const int64_t stride = linear.stride.constant();
-  if (lanes_.mask || stride < 2 || stride > kMaxInterleavedStride) return false;
   return remember(
       run, memory.LoadInterleaved(AddressOf(load, BaseOf(run[0])), int(stride), int(run.size())));
 }

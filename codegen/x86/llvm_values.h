@@ -60,7 +60,9 @@ class ValueEmitter {
   VectorMemory MemoryFor(ir::Expr access) const;
   llvm::Value* AddressOf(ir::Expr access, ir::Index offset);
   llvm::Value* EveryAddressOf(ir::Expr access);
+  llvm::Value* AddressOrZeros(ir::Expr load, ir::Index offset);
   llvm::Value* EmitLoad(ir::Expr load);
+  bool Interleaves(const ir::Linear& linear) const;
   bool LoadRun(ir::Expr load, const ir::Linear& linear);
   void StoreNow(ir::Expr target, llvm::Value* value);
   ir::Index BaseOf(ir::Expr access) const;
@@ -68,7 +70,6 @@ class ValueEmitter {
   Builder& builder_;
   const CpuTarget& target_;
   llvm::Value* failure_;
-  llvm::Value* harmless_;  // What a scalar load reads when its guard is false.
   std::unordered_map<const ir::Buffer*, llvm::Value*> addresses_;
   std::vector<std::unordered_map<const ir::Node*, llvm::Value*>> scopes_{1};
   struct Base {

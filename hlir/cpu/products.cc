@@ -8,6 +8,7 @@
 #include "hlir/cpu/loops.h"
 #include "hlir/cpu/schedule.h"
 #include "hlir/cpu/tiles.h"
+#include "ir/prover.h"
 #include "ir/schedule.h"
 
 namespace tenfuse::hlir {
@@ -26,6 +27,7 @@ constexpr int64_t kTaskPanelElements = 256 << 10;
 constexpr int64_t kRowsToRepayPacking = 3;
 constexpr int64_t kRowsToRepayAnotherPacking = 256;
 constexpr int64_t kTasksPerThread = 8;
+constexpr int64_t kSmallFactor = 8192;  // Threads do not share the columns of one so small.
 
 class ProductScheduler {
  public:
@@ -145,12 +147,12 @@ class ProductScheduler {
     }
   }
 
-  // Dot products need no packing.
+  // The schedules for reductions need no packing. They are better at dot products than at columns.
   Index Margin() const {
     const Contraction& first = parts_[0].product;
-    const bool has_rival = IsAttention() || (!IsConstant(first) && first.windows.empty() &&
-                                             IsContiguousAlong(first.right, first.terms));
-    return has_rival ? PointsOf(first.rows) - kRowsToRepayPacking : 0;
+    if (!IsAttention() && (IsConstant(first) || !first.windows.empty())) return 0;
+    const bool dots = IsAttention() || IsContiguousAlong(first.right, first.terms);
+    return PointsOf(first.rows) - (dots ? kRowsToRepayPacking : 2);
   }
 
   Sharing Share(const PanelLayout& layout) const {
@@ -170,7 +172,10 @@ class ProductScheduler {
       const Index others = PointsOf(product.batch) * (constant ? rows.count() : 1);
       const Index multiple = 1 + Clamp(kTasksPerThread * threads - others, 0, 1) *
                                      Min(others % threads, 1) * (threads - 1);
-      const Index blocks = RoundUp(CeilDiv(layout.panel_count(), Max(most, 1)), multiple);
+      const bool is_small =
+          ir::ProvesAtMost(layout.panel_count() * layout.panel_size(), kSmallFactor);
+      const Index blocks =
+          RoundUp(CeilDiv(layout.panel_count(), Max(most, 1)), is_small ? 1 : multiple);
       panels.extents = {layout.panel_count()};
       panels.sizes = {Max(CeilDiv(layout.panel_count(), blocks), 1)};
     }

@@ -124,18 +124,23 @@ class Candidate {
     // A stride that is 1 unless the axis is broadcast gets a variant in which it is 1.
     if (linear && linear->stride.range().min >= -1 && linear->stride.range().max <= 1) return 1;
     scattered_ = true;
-    if (!linear || access.guard().Uses(var_)) return gathered;
+    if (!linear) return gathered;
     const Index stride = linear->stride;
+    const bool is_short = stride.range().min >= 0 && stride.range().max <= 4;
+    // Cutting the loop at the borders removes a guard on indices.
+    if (access.guard().Uses(var_))
+      return is_short && Collect(access.guard(), Op::kLoad).empty() ? kShuffledAccess : gathered;
     // A guard that stays after unrolling keeps the neighbours from moving together.
     const bool guarded = !access.guard().IsConstant(1);
     for (const Stmt* loop : inner_) {
-      if (IsShort(*loop) && IsUnitStride(access, loop->var)) return kShuffledAccess;
+      if (IsShort(*loop) && IsUnitStride(access, loop->var) && !access.guard().Uses(loop->var))
+        return kShuffledAccess;
     }
     for (const Stmt* loop : nest_) {
       if (IsUnitStride(access, loop->var) && (!guarded || IsShort(*loop)) && TakeAsPartner(*loop))
         return kShuffledAccess;
     }
-    return stride.range().min >= 0 && stride.range().max <= 4 ? kShuffledAccess : gathered;
+    return is_short ? kShuffledAccess : gathered;
   }
 
   bool TakeAsPartner(const Stmt& loop) {
