@@ -5,15 +5,15 @@ find_package(nanobind CONFIG REQUIRED)
 
 # The build folder holds an importable package, with links to its Python sources.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/tenfuse)
-file(MAKE_DIRECTORY ${package})
-file(GLOB python_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} tenfuse/*.py tenfuse/py.typed)
+file(GLOB_RECURSE python_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.py py.typed)
 foreach(source ${python_sources})
+  cmake_path(GET source PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${CMAKE_CURRENT_BINARY_DIR}/${source} SYMBOLIC)
 endforeach()
 
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN tenfuse
-                    arrays.cc builder.cc casters.cc device_array.cc module.cc onnx.cc
-                    operators.cc variable.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN tenfuse ${sources})
 target_link_libraries(_core PRIVATE tenfuse Python::NumPy)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN)
 tenfuse_warnings(_core)

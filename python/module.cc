@@ -4,7 +4,7 @@
 
 #include "arrays.h"
 #include "casters.h"
-#include "onnx.h"
+#include "importers.h"
 
 namespace tenfuse::python {
 namespace {
@@ -172,5 +172,5 @@ NB_MODULE(_core, module) {  // NOLINT
   python::BindDeviceArray(module);
   python::BindProgram(module);
   python::BindBuilder(module);
-  python::BindOnnx(module, error);
+  python::BindImporters(module, error);
 }

@@ -1,4 +1,4 @@
-#include "onnx.h"
+#include "importers.h"
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
@@ -46,7 +46,7 @@ nb::object Text(std::string_view text) {
 
 }  // namespace
 
-void BindOnnx(nb::module_& module, nb::handle error) {
+void BindImporters(nb::module_& module, nb::handle error) {
   const nb::exception<ConstantNeeded> needed(module, "ConstantNeeded", error);
   module.def(
       "from_onnx",

@@ -5,6 +5,6 @@
 namespace tenfuse::python {
 
 // `error` is the class of tenfuse.Error.
-void BindOnnx(nanobind::module_& module, nanobind::handle error);
+void BindImporters(nanobind::module_& module, nanobind::handle error);
 
 }  // namespace tenfuse::python
