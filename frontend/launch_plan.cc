@@ -209,16 +209,18 @@ void PackConstants(const Lowered& lowered, runtime::Plan& plan) {
     setup.signature.outputs.push_back({packing.buffer->dtype, slots(packing.buffer->shape)});
     steps.AddConstants(setup, {&lowered.functions[function], 1});
     setup.kernels.push_back({{slots(0), {steps.Make(packing.step, function)}, slots(0)}});
-    const Tensor& packed = plan.constants[plan.constants.size() - count + i] = setup.Run({}, {})[0];
+    const Tensor& packed = plan.constants[plan.constants.size() - count + i] =
+        runtime::NewConstant(packing.buffer->dtype, {packing.buffer->shape[0].constant()});
+    setup.Run({}, {&packed, 1}, {});
     if (!packing.source || last_reader[packing.source] != function) continue;
     const auto source =
         std::ranges::find(lowered.graph.constants, packing.source, &hlir::Constant::buffer);
-    source->elements->RemakeWith(
-        [packed, unpack = packing.unpack, size = setup.constants[0].size()] {
-          const auto elements = std::make_shared<Tensor>(Tensor::Empty(packed.dtype(), {size}));
-          unpack(static_cast<const char*>(packed.data()), static_cast<char*>(elements->data()));
-          return hlir::ConstantData::Bytes(elements, elements->data());
-        });
+    source->elements->RemakeWith([packed, unpack = packing.unpack,
+                                  size = setup.constants[0].size()] {
+      const auto elements = std::make_shared<Tensor>(runtime::NewConstant(packed.dtype(), {size}));
+      unpack(static_cast<const char*>(packed.data()), static_cast<char*>(elements->data()));
+      return hlir::ConstantData::Bytes(elements, elements->data());
+    });
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include "frontend/builder_state.h"
 #include "frontend/size_access.h"
+#include "runtime/memory.h"
 #include "support/check.h"
 
 namespace tenfuse {
@@ -84,7 +85,8 @@ Variable NetBuilder::CreateInput(DType dtype, const Sizes& shape, const std::str
 Variable NetBuilder::Constant(const Tensor& value, const std::string& name) {
   if (!value.data() && (value.size() > 0 || value.shape().empty()))
     Fail("constant: the tensor has no data");
-  const auto copy = std::make_shared<Tensor>(value.Clone());
+  const auto copy = std::make_shared<Tensor>(runtime::NewConstant(value.dtype(), value.shape()));
+  copy->CopyFrom(value);
   const auto data =
       std::make_shared<hlir::ConstantData>(hlir::ConstantData::Bytes(copy, copy->data()));
   return state_->Apply(

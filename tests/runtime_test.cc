@@ -50,6 +50,23 @@ TEST(Memory, AReleasedBlockIsReusedForANearbySize) {
   EXPECT_EQ(reinterpret_cast<uintptr_t>(Allocate(1'000'100).get()), first);
 }
 
+int64_t ResidentBytes() {
+  int64_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages >> pages;
+  return pages * getpagesize();
+}
+
+TEST(Memory, ATensorThatKeepsGrowingLeavesNoTrail) {
+  constexpr int64_t kLargest = 32 << 20;
+  const int64_t before = ResidentBytes();
+  Allocation last;
+  for (int64_t bytes = 1 << 20; bytes <= kLargest; bytes += 1 << 20) {
+    last = Allocate(bytes);
+    std::fill_n(last.get(), bytes, 1);
+  }
+  EXPECT_LT(ResidentBytes() - before, 3 * kLargest);
+}
+
 class Cgroups : public testing::Test {
  protected:
   void TearDown() override { std::filesystem::remove_all(root_); }
