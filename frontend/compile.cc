@@ -94,6 +94,10 @@ Lowered Lower(hlir::Graph graph, const Compiled& options) {
   hlir::CpuSetting setting{cpu ? cpu->vector_bytes : 0, options.threads};
   for (const hlir::Constant& constant : lowered.graph.constants)
     setting.constants.insert(constant.buffer);
+  for (const hlir::Definition& definition : lowered.graph.definitions) {
+    if (definition.contracts) continue;
+    for (const ir::Expr load : definition.Loads()) setting.read_unpacked.insert(load->buffer);
+  }
   for (const hlir::Kernel& kernel : lowered.kernels) {
     lowered.schedules.push_back(cpu ? hlir::ScheduleForCpu(kernel, setting)
                                     : hlir::ScheduleForGpu(kernel));

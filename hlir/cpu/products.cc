@@ -26,6 +26,7 @@ constexpr int64_t kTaskPanelElements = 256 << 10;
 
 constexpr int64_t kRowsToRepayPacking = 3;
 constexpr int64_t kRowsToRepayAnotherPacking = 256;
+constexpr int64_t kColumnsToRepayTurning = 256;
 constexpr int64_t kTasksPerThread = 8;
 constexpr int64_t kSmallFactor = 8192;  // Threads do not share the columns of one so small.
 
@@ -41,7 +42,7 @@ class ProductScheduler {
               stage.definition->contracts ? AsContraction(*stage.definition) : std::nullopt)
         parts_.push_back({&stage, std::move(*product)});
     }
-    if (IsAttention()) AlignAxes();
+    IsAttention() ? AlignAxes() : ChooseSides();
   }
 
   Variant Run() {
@@ -131,6 +132,24 @@ class ProductScheduler {
            });
   }
 
+  // Where both factors can be read in place, the smaller is the one to pack. So weights that come
+  // as inputs, or that another kernel needs as they are, are never copied.
+  void ChooseSides() {
+    Contraction& product = parts_[0].product;
+    const bool is_shared =
+        product.right.Is(Op::kLoad) && setting_.read_unpacked.contains(product.right->buffer);
+    const Index columns = PointsOf(product.columns);
+    if ((IsConstant(product) && !is_shared) || !product.windows.empty() ||
+        !product.right.Is(Op::kLoad) || !IsContiguousAlong(product.right, product.terms) ||
+        columns.range().min < kColumnsToRepayTurning ||
+        ir::ProvesAtMost(columns, PointsOf(product.rows)))
+      return;
+    std::swap(product.left, product.right);
+    std::swap(product.rows, product.columns);
+    product.left_by_cells = product.left;
+    is_turned_ = true;
+  }
+
   // Gives both products the same batch and rows, in the order of the kernel's outer axes.
   void AlignAxes() {
     std::vector<bool> is_row(kernel_.extents.size(), true);
@@ -152,6 +171,7 @@ class ProductScheduler {
     const Contraction& first = parts_[0].product;
     if (!IsAttention() && (IsConstant(first) || !first.windows.empty())) return 0;
     const bool dots = IsAttention() || IsContiguousAlong(first.right, first.terms);
+    if (is_turned_) return PointsOf(first.columns) - kRowsToRepayPacking;
     return PointsOf(first.rows) - (dots ? kRowsToRepayPacking : 2);
   }
 
@@ -320,6 +340,7 @@ class ProductScheduler {
   ir::Context& context_;
   CpuSetting& setting_;
   size_t last_;
+  bool is_turned_ = false;
   std::vector<Part> parts_;
   Indices batch_;
   Index height_;  // Of scratch.

@@ -21,6 +21,7 @@ struct CpuSetting {
   int vector_bytes = 0;
   int threads = 1;  // It shapes the tasks, and never a result.
   std::unordered_set<const Buffer*> constants;
+  std::unordered_set<const Buffer*> read_unpacked;  // What any stage but a contraction reads.
   std::vector<Packing> packings;
   std::map<std::vector<int>, const Buffer*> packed;  // By the serial numbers of what defines it.
 };

@@ -103,6 +103,16 @@ Results LocalResponse(Node& n) {
   return n[0] / n.b.Pow(sums * alpha + n.Real("bias", 1), n.Real("beta", 0.75));
 }
 
+// ONNX defines it as a function of five operators, each of which rounds. That shows in float16.
+Variable Softmax(X x, int64_t axis) {
+  NetBuilder b = x.builder();
+  if (x.dtype() != Float(16) || Dim(x, axis) == 0) return b.Softmax(x, {axis});
+  const Variable terms = As(b.Exp(x - b.ReduceMax(x, {axis}, true)), Float(32));
+  const Variable sum = b.ReduceSum(terms, {axis}, true);
+  const Variable rounded = As(As(sum, Float(16)), Float(32));
+  return As(terms / b.Select(b.IsInf(rounded), sum, rounded), Float(16));
+}
+
 }  // namespace
 
 void AddNormalisation(Table& table) {
@@ -118,7 +128,7 @@ void AddNormalisation(Table& table) {
           {"LpNormalization", Widened(LpNormalization)},
           {"MeanVarianceNormalization", Widened(MeanVarianceNormalization)},
           {"RMSNormalization", RmsNormalization},
-          {"Softmax", OverRows([](X x, int64_t axis) { return x.builder().Softmax(x, {axis}); })},
+          {"Softmax", OverRows(Softmax)},
       });
 }
 
