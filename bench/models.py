@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
 """Times whole models in tenfuse and its peers, at batch 1 and at a large batch.
 
-Each figure comes from a fresh process with cold caches, and only one runs at a time. The time is
-the median call; for GPT-2 a call is a prompt and then one token at a time with the cache. Compiling
-lasts from the file, or PyTorch's module, until the engine is ready. Memory is the process's peak,
-less what it held after importing its engine. An engine that is off ONNX Runtime gets no figures.
+Each figure comes from a fresh process with cold caches, and only one runs at a time. Rounds go
+through the engines in turn, and an engine's fastest round stands. The time is the median call; for
+GPT-2 a call is a prompt and then one token at a time with the cache. Compiling lasts from the file,
+or PyTorch's module, until the engine is ready. Memory is the process's peak, less what it held
+after importing its engine. An engine that is off ONNX Runtime gets no figures.
 """
 
 import argparse
@@ -148,18 +149,19 @@ def measure_apart(*arguments: Any) -> Row:
             return {"problem": f"{type(error).__name__}: {error}".splitlines()[0][:120]}
 
 
-def compare(model: str, path: Path, batch: int, engines: list[str], seconds: float) -> list[Row]:
+def compare(model: str, path: Path, batch: int, options: argparse.Namespace) -> list[Row]:
     inputs = make_inputs(model, batch)
-    reference = measure_apart(
-        "onnxruntime", model, path, inputs, seconds if "onnxruntime" in engines else 0
-    )
+    reference = measure_apart("onnxruntime", model, path, inputs, 0)
     if "problem" in reference:
         sys.exit(f"{model}: the reference failed: {reference['problem']}")
     expected = reference["output"]
+    rounds = [
+        [measure_apart(engine, model, path, inputs, options.seconds) for engine in options.engines]
+        for _ in range(options.rounds)
+    ]
     rows = []
-    for engine in engines:
-        is_reference = engine == "onnxruntime"
-        row = reference if is_reference else measure_apart(engine, model, path, inputs, seconds)
+    for engine, *tries in zip(options.engines, *rounds, strict=True):
+        row = min(tries, key=lambda each: each.get("ms", 0))
         if "output" in row:
             row["error"] = float(np.abs(row.pop("output") - expected).max() / abs(expected).max())
             if not row["error"] <= TOLERANCE:
@@ -177,6 +179,7 @@ def main() -> None:
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=list(ENGINES))
     parser.add_argument("--batches", nargs="+", type=int, help="in place of 1 and a large one")
     parser.add_argument("--seconds", type=float, default=3, help="of calls for each figure")
+    parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--json", type=Path, help="also write the figures here")
     options = parser.parse_args()
     # No engine may phone home, or find a compilation on disk.
@@ -188,7 +191,7 @@ def main() -> None:
     for model in options.models:
         path = getattr(onnx_models, model)()
         for batch in options.batches or (1, LARGE_BATCH[model]):
-            rows += compare(model, path, batch, options.engines, options.seconds)
+            rows += compare(model, path, batch, options)
     if options.json:
         options.json.write_text(json.dumps(rows, indent=1))
 

@@ -101,8 +101,8 @@ TEST(Fusion, AUsersMatrixProductTakesItsEpilogue) {
 class Products : public Kernels {};
 
 TEST_P(Products, PacksAConstantAndFusesBothSides) {
-  const Variable weights = b_.Constant(testing::RandomTensor(GetParam(), {331, 70}));
-  Expect({b_.Relu(b_.Matmul(Input({"m", 331}) * 2, weights) + Input({"m", 70}))});
+  const Variable weights = b_.Constant(testing::RandomTensor(GetParam(), {587, 70}));
+  Expect({b_.Relu(b_.Matmul(Input({"m", 587}) * 2, weights) + Input({"m", 70}))});
 }
 
 TEST_P(Products, TakesBatchesAndTransposedFactors) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "hlir/cpu/loops.h"
+#include "ir/prover.h"
 #include "ir/schedule.h"
 
 namespace tenfuse::hlir {
@@ -12,8 +13,9 @@ namespace {
 using ir::Block;
 using ir::Carries;
 
-// A panel's block stays in the first-level cache. It also bounds the error of a running sum.
-constexpr int64_t kBlockTerms = 320;
+// It bounds the error of a running sum.
+constexpr int64_t kBlockTerms = 576;
+constexpr int64_t kElementsInCache = 1 << 16;
 constexpr int64_t kPanelsPerTask = 16;
 
 // A tile's sums take three quarters of the registers.
@@ -63,6 +65,10 @@ PanelLayout::PanelLayout(Contraction product, int vector_bytes, bool kept)
       blocks_(ExtentsOf(product_.terms), kBlockTerms, 16) {
   if (kept && element_.Is(Op::kCast) && IsHalf(element_.operand(0).dtype()))
     element_ = element_.operand(0);
+}
+
+bool PanelLayout::StaysInCache() const {
+  return ir::ProvesAtMost(panel_count() * panel_size(), kElementsInCache);
 }
 
 Indices PanelLayout::InLoopOrder(Indices terms) const {

@@ -30,6 +30,9 @@ class PanelLayout {
   Index panel_count() const { return CeilDiv(PointsOf(product_.columns), width_); }
   Index panel_size() const { return blocks_.count() * block_size() * width_; }
 
+  // In the second-level cache, all of it. Then the left factor and the result set the pace.
+  bool StaysInCache() const;
+
   // A block's terms from the outermost loop in, and the place of one in the block.
   Indices InLoopOrder(Indices terms) const;
   Index PlaceInBlock(const Indices& terms) const;

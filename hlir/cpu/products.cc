@@ -179,9 +179,12 @@ class ProductScheduler {
     const Contraction& product = layout.product();
     const int64_t threads = setting_.threads;
     const bool constant = IsConstant(product) && !IsAttention();
+    // Short chunks spread the traffic with memory evenly among the tiles.
+    const int64_t height = IsAttention()                       ? kChunkQueries
+                           : constant && layout.StaysInCache() ? 2 * Tiles::kHeight
+                                                               : kChunkRows;
     const Tiling rows = product.windows.empty()
-                            ? Tiling({PointsOf(product.rows)},
-                                     IsAttention() ? kChunkQueries : kChunkRows, Tiles::kHeight)
+                            ? Tiling({PointsOf(product.rows)}, height, Tiles::kHeight)
                             : Tiling(ExtentsOf(product.rows), kChunkWindows, 1);
     Tiling panels({1}, 1, 1);
     if (!IsAttention()) {

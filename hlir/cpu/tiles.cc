@@ -62,7 +62,9 @@ std::optional<Tiles::Left> Tiles::InPlace(const Chunk& chunk, Index row, const I
   const Index start = at(Indices(terms.size(), 0));
   const Index offset = at(Sum(block.starts, terms)) - start;
   if (offset.Uses(row) || !Collect(load, Op::kCheck).empty()) return {};
-  return Left{load->buffer, start, offset, {}};
+  const auto by_row = AsLinear(start, row);
+  return Left{
+      load->buffer, start, offset, {}, by_row && !load->buffer->IsLocal() ? by_row->stride : 0};
 }
 
 // The block's part of the left factor is computed into scratch, once for each cell of its windows.
@@ -150,16 +152,38 @@ Block Tiles::Tile(const Pass& pass, Index strip, int64_t height) const {
   return body;
 }
 
-// Memory would be idle while the tiles run, so each fetches a share of what the epilogue will read
-// and write. The tiles go down the columns, but memory is faster along the rows.
-Stmt Tiles::Prefetches(const Chunk& chunk, Index strip, Index panel) const {
+// Memory would be idle while the tiles run, so each fetches a share of what comes next. The tiles
+// go down the columns, but memory is faster along the rows.
+Block Tiles::Prefetches(const Chunk& chunk, const Pass& pass, Index strip, Index panel,
+                        Index block) const {
   const int64_t line = kCacheLine / ByteSize(product_.left.dtype());
+  const Index tile = panel * strip.extent() + strip;
+  const Index is_last = Max(block + 2 - block.extent(), 0);
+  const Index rows = chunk.rows.points();
+
   const Index lines = CeilDiv(panel.extent() * layout_.width(), line);
   const Index step = context_.NewVar(ir::CeilDiv(kHeight * layout_.width(), line));
-  const Index first = (panel * strip.extent() + strip) * step.extent();
-  return For(
-      step, Carries::kNothing,
-      chunk.prefetch(Min(first / lines, chunk.rows.points()), (first % lines + step) * line));
+  const Index first = tile * step.extent();
+  const Stmt epilogue =
+      For(step, Carries::kNothing,
+          chunk.prefetch(Min(first / lines, rows), (first % lines + step) * line));
+  Block result = {If(IsLess(context_, 0, is_last), Unroll(epilogue))};
+
+  if (pass.left.pitch != 0 && layout_.StaysInCache()) {
+    const Index per_row = CeilDiv(layout_.block_size(), line);
+    const Index each = context_.NewVar(CeilDiv(kHeight * per_row, panel.extent()));
+    const Index at = tile * each.extent() + each;
+    const Index next = FlatLoad(pass.starts, 0).AsIndex() +
+                       (block + 1) * layout_.block_size() * (1 - is_last) +
+                       is_last * rows * pass.left.pitch;
+    result.push_back(
+        For(each, Carries::kNothing,
+            {Prefetch(FlatLoad(pass.left.buffer,
+                               next + at / per_row * pass.left.pitch + at % per_row * line))}));
+  }
+  const Index results =
+      PointsOf(product_.batch) * PointsOf(product_.rows) * PointsOf(product_.columns);
+  return {If(IsLess(context_, kResultsInCache, results), std::move(result))};
 }
 
 // float32 sums of very many blocks go on in float64.
@@ -219,11 +243,7 @@ Block Tiles::Multiply(const Chunk& chunk, const PanelLayout::Panels& right,
       panel * layout_.width(),
       NonNegative(context_, -(sums->dtype == DType::kFloat32 ? number % kBlocksPerSum : number))};
   const Index strip = context_.NewVar(strips);
-  const Index results =
-      PointsOf(product_.batch) * PointsOf(product_.rows) * PointsOf(product_.columns);
-  Block whole = {
-      If(NonNegative(context_, Min(number + 1 - number.extent(), results - kResultsInCache)),
-         Unroll(Prefetches(chunk, strip, panel)))};
+  Block whole = Prefetches(chunk, pass, strip, panel, number);
   Append(whole, Tile(pass, strip, kHeight));
   Block tiles = {For(strip, Carries::kNothing, std::move(whole))};
   const Index rest = rows - strips * kHeight;

@@ -40,6 +40,7 @@ class Tiles {
     Index row_start;
     Index offset;
     ir::Block fill;
+    Index pitch;  // From row to row in memory, or 0.
   };
   struct Pass;
 
@@ -49,7 +50,8 @@ class Tiles {
 
   ir::Block Tile(const Pass& pass, Index strip, int64_t height) const;
   ir::Block InBlocks(Index block, ir::Block body, const Buffer* sums) const;
-  ir::Stmt Prefetches(const Chunk& chunk, Index strip, Index panel) const;
+  ir::Block Prefetches(const Chunk& chunk, const Pass& pass, Index strip, Index panel,
+                       Index block) const;
 
   PanelLayout layout_;
   Contraction product_;
