@@ -245,7 +245,8 @@ class LoopScheduler {
     ForEach(loop.body, [&](const Stmt& stmt) { unrolled |= stmt.IsLoop() && IsShort(stmt); });
     loop.body = InnerLoops(loop.body);
     return Partition(loop, [&](const Stmt& piece) {
-      const int interleave = plan.tiled || !plan.unrolled.empty() ? 1 : Interleave(piece, unrolled);
+      const int interleave =
+          plan.tiled || !plan.unrolled.empty() || plan.is_strided ? 1 : Interleave(piece, unrolled);
       const char* family = piece.carries == Carries::kAccumulation ? "reduction along vectors"
                            : plan.tiled || !plan.unrolled.empty()  ? "transpose in registers"
                            : across                                ? "vectors across rows"

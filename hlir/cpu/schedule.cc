@@ -57,13 +57,33 @@ class Scheduler {
 
   Schedule Run() {
     const Index margin = WholeRowsMargin(kernel_);
-    if (!ir::ProvesAtMost(margin, -1))
-      Add({.margin = margin}, {{LowerWholeRows(kernel_), Cycles()}});
+    if (!ir::ProvesAtMost(margin, -1)) {
+      const Block loops = LowerWholeRows(kernel_);
+      AddShortRows(loops, margin);
+      Add({.margin = margin}, {{loops, Cycles()}});
+    }
     if (!ir::ProvesNonNegative(margin)) AddChunks();
     return std::move(variants_);
   }
 
  private:
+  // Rows of a symbolic length may turn out too short for a vector. Told that they are, the loops
+  // put their vectors across the rows.
+  void AddShortRows(Block loops, Index margin) {
+    const Definition& largest = *kernel_.Largest().definition;
+    if (!largest.IsReduction() || CountOf(kernel_, false) == 1 || LastContraction(kernel_)) return;
+    const size_t inner = MemoryOrder(largest).back();
+    const Index length = largest.Extents()[inner];
+    if (inner < largest.rank() || length.IsConstant() || length.range().min >= kNarrow) return;
+    if (std::optional<EqualSizes> equal = FindEqualSizes(loops)) {
+      loops = Rewrite(loops, equal->assume);
+      margin = Min(margin, equal->margin);
+    }
+    ir::Rewriter shorten;
+    shorten.Replace(length, Min(length, kNarrow - 1));
+    Add({.margin = Min(margin, kNarrow - 1 - length)}, {{Rewrite(loops, shorten), Cycles()}});
+  }
+
   void AddChunks() {
     // A chunk reads wide rows whole. Walking down them by narrow columns would thrash the cache.
     const std::optional<size_t> columns = ContiguousAxis(kernel_);

@@ -126,6 +126,7 @@ class Candidate {
     scattered_ = true;
     if (!linear) return gathered;
     const Index stride = linear->stride;
+    plan_.is_strided |= !stride.IsConstant();
     const bool is_short = stride.range().min >= 0 && stride.range().max <= 4;
     // Cutting the loop at the borders removes a guard on indices.
     if (access.guard().Uses(var_))

@@ -15,7 +15,8 @@ struct VectorPlan {
   ir::Indices unrolled;            // Short loops of the nest, moved inside the vector loop.
   std::optional<ir::Index> tiled;  // A long partner loop, of which a tile is moved inside.
   int lanes = 1;
-  double cost = 0;  // Rough cycles for the whole nest.
+  bool is_strided = false;  // Some access has its lanes a symbolic stride apart.
+  double cost = 0;          // Rough cycles for the whole nest.
 };
 
 // The cheapest plan by a cost model. Accesses must be flat.
