@@ -12,6 +12,10 @@ foreach(source ${python_sources})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${CMAKE_CURRENT_BINARY_DIR}/${source} SYMBOLIC)
 endforeach()
 
+set(metadata ${CMAKE_CURRENT_BINARY_DIR}/tenfuse-${PROJECT_VERSION}.dist-info)
+file(WRITE ${metadata}/METADATA "Name: tenfuse\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE ${metadata}/entry_points.txt "[torch_dynamo_backends]\ntenfuse = tenfuse.torch_backend:backend\n")
+
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN tenfuse ${sources})
 target_link_libraries(_core PRIVATE tenfuse Python::NumPy)

@@ -93,6 +93,7 @@ void BindBuilder(nb::module_& module) {
   Reference reference(builder);
   BindOperators(reference);
   BindBodies(reference);
+  BindOpenMp(module);
 }
 
 }  // namespace tenfuse::python

@@ -23,6 +23,7 @@ DType ToDType(nb::handle object);
 
 void BindVariable(nb::module_& module);
 void BindBuilder(nb::module_& module);
+void BindOpenMp(nb::module_& module);
 
 // For types with no default constructor, which nanobind's own caster macro needs.
 template <typename T, std::optional<T> (*kConvert)(nb::handle) noexcept>

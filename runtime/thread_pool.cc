@@ -5,6 +5,7 @@
 
 #include <immintrin.h>
 #include <pthread.h>
+#include <tenfuse/openmp.h>
 
 #include <algorithm>
 #include <array>
@@ -12,6 +13,7 @@
 #include <chrono>
 #include <system_error>
 #include <thread>
+#include <utility>
 
 namespace tenfuse::runtime {
 namespace {
@@ -20,6 +22,8 @@ namespace {
 constexpr std::chrono::microseconds kSpinTime(200);
 constexpr int64_t kPiecesPerShare = 8;
 constexpr size_t kCacheLine = 64;
+
+thread_local const OpenMpThreads* borrowed = nullptr;
 
 template <typename Done>
 bool SpinUntil(const Done& done) {
@@ -47,20 +51,13 @@ class Pool {
 
   bool TryRun(int64_t count, int threads, RangeFunction function, const void* closure) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
-    threads = StartWorkers(threads);
+    if (!borrowed) threads = StartWorkers(threads);
     job_ = {function, closure, std::max<int64_t>(count / (threads * kPiecesPerShare), 1), threads};
     for (int i = 0; i < threads; ++i) {
       shares_[i].next.store(count * i / threads, std::memory_order_relaxed);
       shares_[i].end = count * (i + 1) / threads;
     }
-    entry_.fetch_add(kOpen);
-    generation_.fetch_add(1);
-    generation_.notify_all();
-    Work(0);
-    entry_.fetch_sub(kOpen);
-    while (!SpinUntil([&] { return entry_.load(std::memory_order_acquire) == 0; })) {
-      std::this_thread::yield();
-    }
+    borrowed ? RunOn(*borrowed) : RunOnWorkers();
     busy_.store(false, std::memory_order_release);
     return true;
   }
@@ -80,6 +77,25 @@ class Pool {
     std::atomic<int64_t> next = 0;
     int64_t end = 0;
   };
+
+  void RunOnWorkers() {
+    entry_.fetch_add(kOpen);
+    generation_.fetch_add(1);
+    generation_.notify_all();
+    Work(0);
+    entry_.fetch_sub(kOpen);
+    while (!SpinUntil([&] { return entry_.load(std::memory_order_acquire) == 0; })) {
+      std::this_thread::yield();
+    }
+  }
+
+  // The whole team, since OpenMP would end the threads that a smaller one leaves out.
+  void RunOn(const OpenMpThreads& team) {
+    auto work = [&] {
+      if (const int id = team.thread_number(); id < job_.threads) Work(id);
+    };
+    team.parallel([](void* closure) { (*static_cast<decltype(work)*>(closure))(); }, &work, 0, 0);
+  }
 
   int StartWorkers(int threads) {
     try {
@@ -148,3 +164,14 @@ void ForEachInParallel(size_t count, int threads, const std::function<void(size_
 }
 
 }  // namespace tenfuse::runtime
+
+namespace tenfuse {
+
+OpenMpThreads::OpenMpThreads(Parallel parallel, ThreadNumber thread_number)
+    : parallel(parallel),
+      thread_number(thread_number),
+      outer_(std::exchange(runtime::borrowed, this)) {}
+
+OpenMpThreads::~OpenMpThreads() { runtime::borrowed = outer_; }
+
+}  // namespace tenfuse

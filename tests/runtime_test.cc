@@ -1,4 +1,6 @@
 #include <gtest/gtest.h>
+#include <tenfuse/openmp.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -48,6 +50,30 @@ TEST(Memory, AReleasedBlockIsReusedForANearbySize) {
   EXPECT_EQ(first % kAlignment, 0U);
   block.reset();
   EXPECT_EQ(reinterpret_cast<uintptr_t>(Allocate(1'000'100).get()), first);
+}
+
+TEST(Threads, ABorrowedTeamDoesAllTheWork) {
+  static thread_local int number = 0;
+  const auto parallel = [](void (*work)(void*), void* closure, unsigned, unsigned) {
+    for (const int each : {2, 1, 0})
+      std::thread([=] {
+        number = each;
+        work(closure);
+      }).join();
+  };
+  std::vector<int> done_by(100, -1);
+  const auto run = [&] {
+    ParallelFor(100, 2, [&](int, int64_t begin, int64_t end) {
+      std::fill(&done_by[begin], done_by.data() + end, number);
+    });
+  };
+  {
+    const OpenMpThreads team(parallel, [] { return number; });
+    run();
+  }
+  EXPECT_EQ(std::ranges::count(done_by, 1), 100);
+  run();
+  EXPECT_EQ(std::ranges::count(done_by, 0), 100);
 }
 
 int64_t ResidentBytes() {
