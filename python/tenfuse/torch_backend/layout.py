@@ -4,6 +4,8 @@ import functools
 import math
 from typing import Any
 
+from torch.fx.experimental.symbolic_shapes import statically_known_true
+
 from tenfuse import Size, Variable
 from tenfuse.torch_backend.call import Call, Table, require
 
@@ -13,15 +15,21 @@ def _reshape(g: Call, x: Variable, *_: Any) -> Variable:
     return x if list(x.shape) == g.shape else g.b.reshape(x, g.shape)
 
 
+def _walk(tensor: Any) -> str:
+    """The way that its elements go through memory, whatever axes they are cut into."""
+    runs: list[tuple[Any, Any]] = []
+    for size, stride in zip(tensor.shape, tensor.stride(), strict=True):
+        if runs and statically_known_true(runs[-1][1] == size * stride):
+            runs[-1] = (runs[-1][0] * size, stride)
+        elif not statically_known_true(size == 1):
+            runs.append((size, stride))
+    return str((tensor.storage_offset(), runs))
+
+
 def _restride(g: Call, x: Variable, *_: Any) -> Variable:
-    """Decompositions use it to give strides to axes of size 1."""
-
-    def memory(tensor: Any) -> str:
-        axes = zip(tensor.shape, tensor.stride(), strict=True)
-        return str([tensor.storage_offset(), *(axis for axis in axes if str(axis[0]) != "1")])
-
+    """Decompositions use it as a reshape."""
     source = g.node.all_input_nodes[0].meta["val"]
-    require(memory(source) == memory(g.result), "it reads other elements than its operand has")
+    require(_walk(source) == _walk(g.result), "it is not a reshape")
     return _reshape(g, x)
 
 
