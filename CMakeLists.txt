@@ -34,7 +34,8 @@ tenfuse_layer(runtime USES tenfuse_support Threads::Threads ${CMAKE_DL_LIBS}
 tenfuse_layer(ir USES tenfuse_support PRIVATE PkgConfig::isl)
 tenfuse_layer(hlir USES tenfuse_ir)
 tenfuse_layer(codegen USES tenfuse_ir tenfuse_runtime PRIVATE tenfuse_llvm)
-tenfuse_layer(frontend USES tenfuse_hlir tenfuse_codegen PRIVATE tenfuse_protozero)
+tenfuse_layer(frontend USES tenfuse_hlir tenfuse_codegen
+              PRIVATE tenfuse_protozero nlohmann_json::nlohmann_json)
 
 # The hand-written kernels count on the vectorizer.
 file(GLOB routines CONFIGURE_DEPENDS runtime/cpu/*.cc)

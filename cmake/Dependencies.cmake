@@ -6,7 +6,9 @@ pkg_check_modules(isl REQUIRED IMPORTED_TARGET isl)
 
 pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy libhwy-contrib)
 
-# Reads ONNX files. It is only headers, so it cannot clash with the host program's protobuf.
+find_package(nlohmann_json 3.11 REQUIRED)
+
+# Reads model files. It is only headers, so it cannot clash with the host program's protobuf.
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 add_library(tenfuse_protozero INTERFACE)
 target_include_directories(tenfuse_protozero SYSTEM INTERFACE ${PROTOZERO_INCLUDE_DIR})

@@ -2,9 +2,9 @@
 
 #include <numeric>
 
+#include "frontend/importing/missing.h"
 #include "frontend/onnx/inputs.h"
 #include "frontend/onnx/operators.h"
-#include "support/text.h"
 
 namespace tenfuse {
 namespace onnx {
@@ -45,14 +45,7 @@ void RequireOperators(const Model& model) {
       }
     }
   }
-  if (missing.empty()) return;
-  Fail("the model has operators that are not supported: {}",
-       Join(missing, ", ", [](const auto& entry) {
-         const auto& [op, nodes] = entry;
-         const std::string others =
-             nodes.size() > 1 ? fmt::format(" and {} more", nodes.size() - 1) : "";
-         return fmt::format("{} (node '{}'{})", op, nodes[0], others);
-       }));
+  RefuseMissing(missing);
 }
 
 Program Translate(Weights weights, std::string_view subject, const OnnxOptions& options) {

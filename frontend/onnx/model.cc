@@ -1,8 +1,8 @@
 // Each reader begins with the numbers that ONNX gives to the fields that it reads.
 #include "frontend/onnx/model.h"
 
-#include "frontend/onnx/files.h"
-#include "frontend/onnx/message.h"
+#include "frontend/importing/files.h"
+#include "frontend/importing/message.h"
 #include "support/check.h"
 
 namespace tenfuse::onnx {

@@ -6,15 +6,15 @@
 #include <map>
 #include <variant>
 
+#include "frontend/importing/value.h"
+
 // An ONNX file as plain data.
 namespace tenfuse::onnx {
 
+using namespace importing;
+
 // Of subgraphs and calls of functions.
 inline constexpr int kMaxDepth = 64;
-
-using Integers = std::vector<int64_t>;
-using Reals = std::vector<double>;
-using Names = std::vector<std::string>;
 
 struct StoredTensor {
   std::string name;

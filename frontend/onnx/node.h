@@ -2,15 +2,13 @@
 
 #include <set>
 
-#include "frontend/onnx/value.h"
+#include "frontend/onnx/model.h"
 #include "support/check.h"
 
 // What an operator's translation is written with.
 namespace tenfuse::onnx {
 
 class Scope;
-
-using Inputs = std::vector<std::optional<Value>>;
 
 // One node being translated. It notes what is read, so that no attribute or input is ignored.
 class Node {
@@ -93,17 +91,6 @@ class Node {
   Attributes attributes_;
   std::set<std::string, std::less<>> read_;
   size_t inputs_read_ = 0;
-};
-
-// A node's outputs in order. It may end before those that nothing wants.
-struct Results : Values {
-  // NOLINTBEGIN(google-explicit-constructor)
-  Results(const Variable& only) : Values{only} {}
-  Results(const Value& only) : Values{only} {}
-  Results(const Variables& all) : Values(all.begin(), all.end()) {}
-  Results(Values all) : Values(std::move(all)) {}
-  // NOLINTEND(google-explicit-constructor)
-  Results(std::initializer_list<Value> all) : Values(all) {}
 };
 
 using Translator = std::function<Results(Node&)>;

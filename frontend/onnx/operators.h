@@ -1,16 +1,9 @@
 #pragma once
 
+#include "frontend/importing/folding.h"
 #include "frontend/onnx/node.h"
 
 namespace tenfuse::onnx {
-
-// How the results of an operator can be known when importing.
-enum class Folding : uint8_t {
-  kNever,
-  kComputes,  // From small constants, or by the arithmetic of sizes.
-  kMoves,     // Likewise, and it only rearranges its first input, which may so hold sizes.
-  kJoins,     // The same, of all inputs.
-};
 
 struct Operator {
   Translator translate;

@@ -2,7 +2,7 @@
 
 #include <tenfuse/onnx.h>
 
-#include "frontend/onnx/folding.h"
+#include "frontend/onnx/operators.h"
 
 namespace tenfuse::onnx {
 namespace {
@@ -20,7 +20,14 @@ std::string SourceOf(const Inputs& inputs) {
 Values Apply(const Operator& op, Node& node) {
   Values results = op.translate(node);
   node.RequireAllRead();
-  Fold(op, node, results);
+  const auto again = [&](NetBuilder b, Inputs inputs) {
+    Node copy = node;
+    copy.b = std::move(b);
+    copy.inputs = std::move(inputs);
+    return op.translate(copy);
+  };
+  Fold({op.folding, again, node.inputs, op.folding == Folding::kJoins ? node.inputs.size() : 1,
+        node.Flag("fmod") ? "" : node.op()}, results);
   for (Value& result : results) {
     if (!result.IsKnown() && result.source.empty()) result.source = SourceOf(node.inputs);
   }

@@ -78,8 +78,7 @@ Value Weights::Load(NetBuilder& b, const StoredTensor& stored) try {
                                                          : stored.decoded;
   if (std::ssize(data) != bytes)
     Fail("{}{} needs {} bytes, got {}", Name(dtype), ListText(stored.shape), bytes, data.size());
-  if (dtype == Bool() && std::ranges::any_of(data, [](char byte) { return (byte & ~1) != 0; }))
-    Fail("a bool must be 0 or 1");
+  RequireValidElements(dtype, data);
   // Calls of a function, and tensors that share external data, load the same bytes again.
   constexpr int64_t kMaxCopies = 16;
   constexpr int64_t kAllowance = int64_t{1} << 28;
@@ -89,8 +88,7 @@ Value Weights::Load(NetBuilder& b, const StoredTensor& stored) try {
   Value constant =
       OfConstant(b, Tensor::View(dtype, static_cast<const void*>(data.data()), stored.shape));
   // The builder has made its copy, so no weights are held twice for long.
-  constexpr int64_t kWorthReleasing = 1 << 16;
-  if (file && bytes >= kWorthReleasing) file->Release();
+  if (file) file->Release(bytes);
   return constant;
 } catch (const std::runtime_error& error) {  // Ours, or the file system's.
   Fail("tensor '{}': {}", stored.name, error.what());

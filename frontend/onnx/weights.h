@@ -1,7 +1,7 @@
 #pragma once
 
-#include "frontend/onnx/files.h"
-#include "frontend/onnx/value.h"
+#include "frontend/importing/files.h"
+#include "frontend/onnx/model.h"
 
 namespace tenfuse::onnx {
 

@@ -1,3 +1,4 @@
+#include "frontend/importing/activations.h"
 #include "frontend/onnx/ops/helpers.h"
 
 namespace tenfuse::onnx {
@@ -32,8 +33,6 @@ Translator Activation(Variable (*formula)(Node&, X)) {
   return Widened([=](Node& n) { return formula(n, n[0]); });
 }
 
-Variable Softplus(Node& n, X x) { return n.b.Relu(x) + n.b.Log1p(n.b.Exp(-n.b.Abs(x))); }
-Variable Elu(Node& n, X x, double alpha) { return n.b.Select(x < 0, n.b.Expm1(x) * alpha, x); }
 Variable Swish(Node& n, X x) {
   const double alpha = n.Real("alpha", 1);
   return alpha == 1 ? n.b.Silu(x) : x * n.b.Sigmoid(x * alpha);
@@ -201,22 +200,22 @@ void AddPointwise(Table& table) {
          const double alpha = n.Real("alpha", 1);
          return n.b.Relu(x) + n.b.Min(n.b.Expm1(x / alpha) * alpha, 0);
        }},
-      {"Elu", [](Node& n, X x) { return Elu(n, x, n.Real("alpha", 1)); }},
+      {"Elu", [](Node& n, X x) { return Elu(x, n.Real("alpha", 1)); }},
       {"GeGLU", [](Node& n, X x) { return Gelu(n, x) * n[1]; }},
       {"Gelu", Gelu},
       {"HardSigmoid",
-       [](Node& n, X x) { return n.b.Clip(x * n.Real("alpha", 0.2) + n.Real("beta", 0.5), 0, 1); }},
-      {"HardSwish", [](Node& n, X x) { return x * n.b.Clip(x * (1.0 / 6) + 0.5, 0, 1); }},
-      {"LeakyRelu", [](Node& n, X x) { return n.b.Select(x < 0, x * n.Real("alpha", 0.01), x); }},
-      {"Mish", [](Node& n, X x) { return x * n.b.Tanh(Softplus(n, x)); }},
-      {"PRelu", [](Node& n, X x) { return n.b.Select(x < 0, x * n[1], x); }},
+       [](Node& n, X x) { return HardSigmoid(x, n.Real("alpha", 0.2), n.Real("beta", 0.5)); }},
+      {"HardSwish", [](Node&, X x) { return x * HardSigmoid(x, 1.0 / 6, 0.5); }},
+      {"LeakyRelu", [](Node& n, X x) { return LeakyRelu(x, n.Real("alpha", 0.01)); }},
+      {"Mish", [](Node& n, X x) { return x * n.b.Tanh(Softplus(x)); }},
+      {"PRelu", [](Node& n, X x) { return LeakyRelu(x, n[1]); }},
       {"Selu",
        [](Node& n, X x) {
-         return Elu(n, x, n.Real("alpha", 1.6732632423543772)) *
+         return Elu(x, n.Real("alpha", 1.6732632423543772)) *
                 n.Real("gamma", 1.0507009873554805);
        }},
       {"Shrink", Shrink},
-      {"Softplus", Softplus},
+      {"Softplus", [](Node&, X x) { return Softplus(x); }},
       {"Softsign", [](Node& n, X x) { return x / (n.b.Abs(x) + 1); }},
       {"SwiGLU", [](Node& n, X x) { return Swish(n, x) * n[1]; }},
       {"Swish", Swish},

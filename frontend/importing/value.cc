@@ -1,17 +1,11 @@
-#include "frontend/onnx/value.h"
+#include "frontend/importing/value.h"
 
 #include <cmath>
 
-namespace tenfuse::onnx {
+namespace tenfuse::importing {
 namespace {
 
 constexpr int64_t kMaxKnownElements = 1024;
-
-Tensor Converted(const Tensor& tensor, DType dtype) {
-  if (tensor.dtype() == dtype) return tensor;
-  NetBuilder b;
-  return Interpret(b.Build({b.Cast(b.Constant(tensor), dtype)}), {})[0];
-}
 
 template <typename T>
 std::vector<T> Elements(const Tensor& tensor) {
@@ -36,6 +30,12 @@ std::optional<Fractions> ShortFractions(const Reals& reals) {
 }
 
 }  // namespace
+
+Tensor Converted(const Tensor& tensor, DType dtype) {
+  if (tensor.dtype() == dtype) return tensor;
+  NetBuilder b;
+  return Interpret(b.Build({b.Cast(b.Constant(tensor), dtype)}), {})[0];
+}
 
 Value OfConstant(NetBuilder& b, const Tensor& tensor) {
   Value value = b.Constant(tensor);
@@ -97,4 +97,4 @@ Variables VariablesOf(const Values& values) {
   return variables;
 }
 
-}  // namespace tenfuse::onnx
+}  // namespace tenfuse::importing

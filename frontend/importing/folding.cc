@@ -1,12 +1,12 @@
-#include "frontend/onnx/folding.h"
+#include "frontend/importing/folding.h"
 
 #include <bit>
 #include <numeric>
 
-#include "frontend/onnx/ops/helpers.h"
+#include "frontend/importing/helpers.h"
 #include "support/arithmetic.h"
 
-namespace tenfuse::onnx {
+namespace tenfuse::importing {
 namespace {
 
 // Enough for the pads of a tensor of the highest rank.
@@ -21,30 +21,31 @@ bool IsSmall(const Value& value) {
 }
 
 // Floats keep the variable that computes them, and so their own rounding.
-Value WithFractions(NetBuilder b, Value result, const Fractions& fractions) {
+Value WithFractions(Value result, const Fractions& fractions) {
   const Variable& x = result.variable;
+  NetBuilder b = x.builder();
   if (!IsFloat(x.dtype())) return OfSizes(b, x.dtype(), SmallShape(x), fractions.numerators);
   result.fractions = fractions;
   return result;
 }
 
-// The node's own translation says what it does, so no operator is written twice.
-std::vector<Tensor> Evaluate(const Operator& op, Node node) {
-  node.b = NetBuilder();
-  for (std::optional<Value>& input : node.inputs) {
-    if (input && input->constant) input = OfConstant(node.b, *input->constant);
+// The operator's own translation says what it does, so no operator is written twice.
+std::vector<Tensor> Evaluate(const Foldable& op, Inputs inputs) {
+  NetBuilder b;
+  for (std::optional<Value>& input : inputs) {
+    if (input && input->constant) input = OfConstant(b, *input->constant);
   }
-  return Interpret(node.b.Build(VariablesOf(op.translate(node))), {});
+  return Interpret(b.Build(VariablesOf(op.translate(b, std::move(inputs)))), {});
 }
 
-// Runs the node on the positions of the sizes in a list.
-void FoldMove(const Operator& op, const Node& node, Values& results) {
-  Node on_positions = node;
+// Runs the operator on the positions of the sizes in a list.
+void FoldMove(const Foldable& op, Values& results) {
+  Inputs on_positions = op.inputs;
   Fractions moved;
-  for (size_t i = 0; i < node.inputs.size(); ++i) {
-    std::optional<Value>& input = on_positions.inputs[i];
+  for (size_t i = 0; i < op.inputs.size(); ++i) {
+    std::optional<Value>& input = on_positions[i];
     if (!input) continue;
-    if (i > 0 && op.folding == Folding::kMoves) {
+    if (i >= op.moved_inputs) {
       if (input->constant) continue;
       return;
     }
@@ -60,7 +61,7 @@ void FoldMove(const Operator& op, const Node& node, Values& results) {
     Fractions picked{{}, moved.denominator};
     for (const int64_t position : std::span(outputs[i].data<int64_t>(), outputs[i].size()))
       picked.numerators.push_back(moved.numerators[position]);
-    results[i] = WithFractions(node.b, results[i], picked);
+    results[i] = WithFractions(results[i], picked);
   }
 }
 
@@ -82,6 +83,7 @@ const std::map<std::string, Formula>& IntegerFormulas() {
       {"And", [](X x, X y) { return Min(x, y); }},
       {"Div", Truncated},
       {"Equal", [](X x, X y) { return 1 - IsNonzero(x - y); }},
+      {"FloorDiv", [](X x, X y) { return x / y; }},
       {"Greater", [](X x, X y) { return IsPositive(x - y); }},
       {"GreaterOrEqual", [](X x, X y) { return IsPositive(x - y + 1); }},
       {"Less", [](X x, X y) { return IsPositive(y - x); }},
@@ -125,31 +127,34 @@ bool HoldsSizes(DType dtype) {
          dtype == Float(64);
 }
 
-std::optional<Fraction> FoldElement(Node& node, DType dtype, const std::vector<Fraction>& given) {
-  const std::string& op = node.op();
+std::optional<Fraction> FoldElement(const std::string& op, DType dtype, bool takes_floats, const std::vector<Fraction>& given) {
   const Size& x = given[0].numerator;
   if (op == "Cast" || op == "CastLike") {
     if (IsFloat(dtype)) return given[0];
     return Fraction{dtype == Bool() ? IsNonzero(x) : Truncated(x, given[0].denominator)};
   }
-  if (IsFloat(node[given.size() - 1].dtype()))
+  if (takes_floats)
     return given.size() > 2 ? std::nullopt : OfFloats(op, given[0], given.back());
   if (op == "Where") return Fraction{x * given[1].numerator + (1 - x) * given[2].numerator};
-  if (given.size() > 2 || !IntegerFormulas().contains(op) || node.Flag("fmod")) return {};
+  if (given.size() > 2 || !IntegerFormulas().contains(op)) return {};
   return Fraction{IntegerFormulas().at(op)(x, given.back().numerator)};
 }
 
-void FoldArithmetic(Node node, Value& result) {
+void FoldArithmetic(const Foldable& op, Value& result) {
   const DType dtype = result.variable.dtype();
   const int64_t count = Product(result.variable.shape()).value();
   std::vector<Fractions> operands;
-  for (const std::optional<Value>& input : node.inputs) {
-    const std::optional<Fractions> operand = input ? FractionsOf(*input) : std::nullopt;
-    if (operand) operands.push_back(*operand);
+  bool takes_floats = false;
+  for (const std::optional<Value>& input : op.inputs) {
+    if (!input) return;
+    const std::optional<Fractions> operand = FractionsOf(*input);
+    if (!operand) return;
+    operands.push_back(*operand);
+    takes_floats = IsFloat(input->variable.dtype());
   }
-  if (!HoldsSizes(dtype) || operands.size() != node.inputs.size()) return;
-  if (node.op() == "ReduceProd" && count == 1 && !IsFloat(dtype)) {
-    result = WithFractions(node.b, result, {{Product(operands[0].numerators)}});
+  if (!HoldsSizes(dtype)) return;
+  if (op.arithmetic == "ReduceProd" && count == 1 && !IsFloat(dtype)) {
+    result = WithFractions(result, {{Product(operands[0].numerators)}});
     return;
   }
   Fractions folded;
@@ -159,34 +164,36 @@ void FoldArithmetic(Node node, Value& result) {
       if (numerators.size() != 1 && std::ssize(numerators) != count) return;
       given.push_back({numerators[i % numerators.size()], denominator});
     }
-    const std::optional<Fraction> element = FoldElement(node, dtype, given);
+    const std::optional<Fraction> element = FoldElement(op.arithmetic, dtype, takes_floats, given);
     if (!element || (i > 0 && element->denominator != folded.denominator)) return;
     folded.numerators.push_back(element->numerator);
     folded.denominator = element->denominator;
   }
-  result = WithFractions(node.b, result, folded);
+  result = WithFractions(result, folded);
 }
 
 }  // namespace
 
-void Fold(const Operator& op, const Node& node, Values& results) try {
+void Fold(const Foldable& op, Values& results) try {
   if (op.folding == Folding::kNever || !std::ranges::all_of(results, IsSmall)) return;
   bool all_constant = true;
-  for (const std::optional<Value>& input : node.inputs) {
+  for (const std::optional<Value>& input : op.inputs) {
     if (input && !input->IsKnown()) return;
     all_constant &= !input || input->constant;
   }
   if (all_constant) {
-    NetBuilder b = node.b;
-    const std::vector<Tensor> outputs = Evaluate(op, node);
-    for (size_t i = 0; i < results.size(); ++i) results[i] = OfConstant(b, outputs[i]);
+    const std::vector<Tensor> outputs = Evaluate(op, op.inputs);
+    for (size_t i = 0; i < results.size(); ++i) {
+      NetBuilder b = results[i].variable.builder();
+      results[i] = OfConstant(b, outputs[i]);
+    }
   } else if (op.folding == Folding::kComputes) {
-    FoldArithmetic(node, results[0]);
+    FoldArithmetic(op, results[0]);
   } else {
-    FoldMove(op, node, results);
+    FoldMove(op, results);
   }
 } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-  // An overflow or a bad index is left to the run, which may never reach this node.
+  // An overflow or a bad index is left to the run, which may never reach this operator.
 }
 
-}  // namespace tenfuse::onnx
+}  // namespace tenfuse::importing

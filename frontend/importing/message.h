@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tenfuse::onnx {
+namespace tenfuse::importing {
 
 // A protobuf message, read in place by the numbers of its fields. As in protobuf itself, the last
 // of a single field counts, and a list of numbers may be packed or not.
@@ -79,4 +79,4 @@ class Message {
   std::string_view bytes_;
 };
 
-}  // namespace tenfuse::onnx
+}  // namespace tenfuse::importing

@@ -4,10 +4,11 @@
 
 #include <algorithm>
 
-#include "frontend/onnx/model.h"
+namespace tenfuse::importing {
 
-namespace tenfuse::onnx {
-
+using Integers = std::vector<int64_t>;
+using Reals = std::vector<double>;
+using Names = std::vector<std::string>;
 using Variables = NetBuilder::Variables;
 
 // Numbers that follow from the inputs' sizes. The denominator is 1 unless they are floats.
@@ -16,7 +17,7 @@ struct Fractions {
   int64_t denominator = 1;
 };
 
-// What a name in an ONNX graph stands for, and what is known of it when importing.
+// What a name in a model stands for, and what is known of it when importing.
 struct Value {
   Value(Variable variable)  // NOLINT(google-explicit-constructor)
       : variable(std::move(variable)) {}
@@ -31,6 +32,21 @@ struct Value {
   std::string source;                  // An input of the model on whose values it depends.
 };
 using Values = std::vector<Value>;
+// Of an operator. One that is left out is empty.
+using Inputs = std::vector<std::optional<Value>>;
+
+// An operator's outputs in order. It may end before those that nothing wants.
+struct Results : Values {
+  // NOLINTBEGIN(google-explicit-constructor)
+  Results(const Variable& only) : Values{only} {}
+  Results(const Value& only) : Values{only} {}
+  Results(const Variables& all) : Values(all.begin(), all.end()) {}
+  Results(Values all) : Values(std::move(all)) {}
+  // NOLINTEND(google-explicit-constructor)
+  Results(std::initializer_list<Value> all) : Values(all) {}
+};
+
+Tensor Converted(const Tensor& tensor, DType dtype);
 
 Value OfConstant(NetBuilder& b, const Tensor& tensor);
 // Takes one size for each element.
@@ -45,4 +61,4 @@ std::optional<Reals> RealsOf(const Value& value);
 std::optional<Integers> ConstantsOf(const Shape& sizes);
 Variables VariablesOf(const Values& values);
 
-}  // namespace tenfuse::onnx
+}  // namespace tenfuse::importing

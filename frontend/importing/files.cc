@@ -1,7 +1,8 @@
-#include "frontend/onnx/files.h"
+#include "frontend/importing/files.h"
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstring>
@@ -9,7 +10,7 @@
 
 #include "support/check.h"
 
-namespace tenfuse::onnx {
+namespace tenfuse::importing {
 
 MappedFile::MappedFile(const std::filesystem::path& path, std::string_view role) {
   const std::string subject = fmt::format("{} '{}'", role, path.string());
@@ -31,7 +32,9 @@ MappedFile::~MappedFile() {
   if (!contents_.empty()) munmap(const_cast<char*>(contents_.data()), contents_.size());
 }
 
-void MappedFile::Release() const {
+void MappedFile::Release(int64_t bytes_read) const {
+  constexpr int64_t kWorthReleasing = 1 << 16;
+  if (bytes_read < kWorthReleasing) return;
   madvise(const_cast<char*>(contents_.data()), contents_.size(), MADV_DONTNEED);
 }
 
@@ -40,4 +43,9 @@ void RefuseLfsPointer(std::string_view contents, std::string_view subject) {
     Fail("{} is a Git LFS pointer; fetch the file itself with `git lfs pull`", subject);
 }
 
-}  // namespace tenfuse::onnx
+void RequireValidElements(DType dtype, std::string_view bytes) {
+  if (dtype == Bool() && std::ranges::any_of(bytes, [](char byte) { return (byte & ~1) != 0; }))
+    Fail("a bool must be 0 or 1");
+}
+
+}  // namespace tenfuse::importing
