@@ -62,7 +62,8 @@ void BindImporters(nb::module_& module, nb::handle error) {
   };
   module.def(
       "from_onnx",
-      [=](const nb::object& model, const ByName<Shape>& shapes, const ByName<nb::object>& constants) {
+      [=](const nb::object& model, const ByName<Shape>& shapes,
+          const ByName<nb::object>& constants) {
         return translated([&] { return Import(model, shapes, constants); });
       },
       "model_or_path"_a, nb::kw_only(), "shapes"_a = nb::none(), "constants"_a = nb::none(),

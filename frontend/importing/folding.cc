@@ -127,14 +127,14 @@ bool HoldsSizes(DType dtype) {
          dtype == Float(64);
 }
 
-std::optional<Fraction> FoldElement(const std::string& op, DType dtype, bool takes_floats, const std::vector<Fraction>& given) {
+std::optional<Fraction> FoldElement(const std::string& op, DType dtype, bool takes_floats,
+                                    const std::vector<Fraction>& given) {
   const Size& x = given[0].numerator;
   if (op == "Cast" || op == "CastLike") {
     if (IsFloat(dtype)) return given[0];
     return Fraction{dtype == Bool() ? IsNonzero(x) : Truncated(x, given[0].denominator)};
   }
-  if (takes_floats)
-    return given.size() > 2 ? std::nullopt : OfFloats(op, given[0], given.back());
+  if (takes_floats) return given.size() > 2 ? std::nullopt : OfFloats(op, given[0], given.back());
   if (op == "Where") return Fraction{x * given[1].numerator + (1 - x) * given[2].numerator};
   if (given.size() > 2 || !IntegerFormulas().contains(op)) return {};
   return Fraction{IntegerFormulas().at(op)(x, given.back().numerator)};

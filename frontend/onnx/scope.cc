@@ -27,7 +27,8 @@ Values Apply(const Operator& op, Node& node) {
     return op.translate(copy);
   };
   Fold({op.folding, again, node.inputs, op.folding == Folding::kJoins ? node.inputs.size() : 1,
-        node.Flag("fmod") ? "" : node.op()}, results);
+        node.Flag("fmod") ? "" : node.op()},
+       results);
   for (Value& result : results) {
     if (!result.IsKnown() && result.source.empty()) result.source = SourceOf(node.inputs);
   }

@@ -62,7 +62,7 @@ Program Translate(const fs::path& prefix) {
   FindMissing(model.format, model.body, missing);
   RefuseMissing(missing);
 
-  Import import{model.format, NetBuilder(prefix.filename())};
+  Import import{model, NetBuilder(prefix.filename())};
   Scope scope(import);
   for (const Declaration& input : model.inputs) {
     const Shape shape(input.shape.begin(), input.shape.end());

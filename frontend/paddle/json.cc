@@ -26,19 +26,40 @@ int64_t ReadInteger(const Json& number) {
   return number;
 }
 
-Declaration Declare(std::string name, std::string variable, const Json& value) {
+bool IsArray(const Json& value) { return KindOf(value.at("TT")) == "t_dense_tensor_array"; }
+
+// Of a tensor, or of an array's elements.
+Declaration ReadType(const Json& value) {
   using enum DType;
   static const std::map<std::string, DType> dtypes = {
-      {"t_bool", kBool},    {"t_i8", kInt8},     {"t_i16", kInt16},   {"t_i32", kInt32},
-      {"t_i64", kInt64},    {"t_ui8", kUInt8},   {"t_f16", kFloat16}, {"t_bf16", kBFloat16},
-      {"t_f32", kFloat32},  {"t_f64", kFloat64}};
+      {"t_bool", kBool},   {"t_i8", kInt8},    {"t_i16", kInt16},   {"t_i32", kInt32},
+      {"t_i64", kInt64},   {"t_ui8", kUInt8},  {"t_f16", kFloat16}, {"t_bf16", kBFloat16},
+      {"t_f32", kFloat32}, {"t_f64", kFloat64}};
   const Json& type = value.at("TT");
-  if (KindOf(type) != "t_dtensor") Fail("'{}' is not a dense tensor", name);
   const std::string element = KindOf(type.at("D").at(0));
-  if (!dtypes.contains(element)) Fail("'{}': element type {} is not supported", name, element);
-  Declaration declared{std::move(name), std::move(variable), dtypes.at(element)};
+  if (!dtypes.contains(element)) Fail("element type {} is not supported", element);
+  Declaration declared{.dtype = dtypes.at(element)};
   for (const Json& size : Items(type.at("D").at(1))) declared.shape.push_back(ReadInteger(size));
   return declared;
+}
+
+Declaration Declare(const std::string& name, const std::string& variable, const Json& value) {
+  if (KindOf(value.at("TT")) != "t_dtensor") Fail("'{}' is not a dense tensor", name);
+  const Declaration type = ReadType(value);
+  return {name, variable, type.dtype, type.shape};
+}
+
+// Paddle makes a list before it knows the dtype, and starts a variable that a loop defines as a 0-D
+// zero. Only the type of the result is corrected later.
+void FollowResultType(Operation& operation, const Json& result) {
+  if (IsArray(result)) {
+    operation.type = "create_array";
+    operation.attributes = {{"dtype", std::string(Name(ReadType(result).dtype))}};
+  } else if (operation.attributes["shape"] == Attribute(Integers())) {
+    Integers shape = ReadType(result).shape;
+    std::ranges::replace(shape, -1, 0);
+    operation.attributes["shape"] = shape;
+  }
 }
 
 Attribute ReadNumber(const Json& attribute) {
@@ -76,9 +97,11 @@ Attribute ReadAttribute(const Json& attribute) {
 }
 
 bool IsPersistent(const Json& operation) {
-  return operation.contains("OA") && std::ranges::any_of(Items(operation.at("OA")), [](const Json& mark) {
-    return mark.at("N") == "persistable" && ReadAttribute(mark.at("AT")) == Attribute(Integers{1});
-  });
+  return operation.contains("OA") &&
+         std::ranges::any_of(Items(operation.at("OA")), [](const Json& mark) {
+           return mark.at("N") == "persistable" &&
+                  ReadAttribute(mark.at("AT")) == Attribute(Integers{1});
+         });
 }
 
 // A name that ends in "_" works in place, on its first operand unless it is listed here.
@@ -142,7 +165,8 @@ class Reader {
     for (const Json& stored : Items(BlockOf(owner, region).at("ops"))) {
       if (KindOf(stored) == "p") {
         const Json& value = stored.at("O");
-        model_.parameters.push_back(Declare(stored.at("A").at(3), Only(Define(value, block)), value));
+        model_.parameters.push_back(
+            Declare(stored.at("A").at(3), Only(Define(value, block)), value));
         continue;
       }
       Operation operation{KindOf(stored)};
@@ -150,7 +174,8 @@ class Reader {
       for (const Json& attribute : Items(stored.at("A")))
         operation.attributes[attribute.at("N")] = ReadAttribute(attribute.at("AT"));
       if (operation.type == "yield") {
-        if (!results.empty()) block.operations.push_back(Copy(Flattened(operation.inputs), results));
+        if (!results.empty())
+          block.operations.push_back(Copy(Flattened(operation.inputs), results));
       } else if (operation.type == "while") {
         AddLoop(stored, Flattened(operation.inputs), block, depth);
       } else if (!ReadList(stored, operation) && !ReadBorder(stored, operation, block)) {
@@ -165,7 +190,8 @@ class Reader {
     const std::string kind = stored.at("#");
     if (kind != "0.combine" && kind != "0.split" && kind != "0.slice") return false;
     const Names items = Flattened(operation.inputs);
-    size_t next = kind == "0.slice" ? std::get<Integers>(operation.attributes.at("index")).at(0) : 0;
+    size_t next =
+        kind == "0.slice" ? std::get<Integers>(operation.attributes.at("index")).at(0) : 0;
     for (const Json& value : Items(stored.at("O")))
       values_[ReadInteger(value.at("%"))] = kind == "0.combine" ? items : Names{items.at(next++)};
     return true;
@@ -177,7 +203,8 @@ class Reader {
     const auto& name = std::get<std::string>(operation.attributes.at("name"));
     const Json& value = stored.at("O").at(0);
     if (operation.type == "data") {
-      (IsPersistent(stored) ? model_.parameters : model_.inputs).push_back(Declare(name, Only(Define(value, block)), value));
+      (IsPersistent(stored) ? model_.parameters : model_.inputs)
+          .push_back(Declare(name, Only(Define(value, block)), value));
     } else {
       const Names fetched = values_[ReadInteger(value.at("%"))] = Flattened(operation.inputs);
       outputs_.emplace(operation.attributes.at("col"), Declaration{name, Only(fetched)});
@@ -202,6 +229,8 @@ class Reader {
   void AddOperation(const Json& stored, Operation operation, Block& block, int depth) {
     const std::optional<size_t> overwritten = OverwrittenOperand(operation.type);
     if (operation.type.ends_with('_')) operation.type.pop_back();
+    if (operation.type == "create_array" || operation.type == "full")
+      FollowResultType(operation, stored.at("O").at(0));
     for (const Json& value : Items(stored.at("O"))) {
       Names names = Define(value, block);
       if (overwritten && operation.outputs.empty())

@@ -55,6 +55,8 @@ struct Model {
   std::vector<Declaration> outputs;
   std::vector<Declaration> parameters;
   Block body;
+  // Declared with shape [1], which stood for 0-D too before Paddle 2.5.
+  std::set<std::string> vectors_of_one;
 };
 
 // `subject` names the contents in errors.

@@ -3,6 +3,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "frontend/paddle/data_sizes.h"
 #include "frontend/paddle/operators.h"
 #include "frontend/paddle/scope.h"
 #include "support/text.h"
@@ -40,6 +41,20 @@ std::optional<T> Parse(const std::string& text) {
 
 [[noreturn]] void RefuseUnknown(Node::Key name) {
   Fail("'{}' must be known when importing, but it depends on the values of a tensor", name);
+}
+
+Shape SizesIn(const Value& value, Node::Key name) {
+  const std::optional<Fractions> fractions = FractionsOf(value);
+  if (fractions && fractions->denominator == 1) return fractions->numerators;
+  const Variable& x = value.variable;
+  if (!IsInteger(x.dtype())) Fail("'{}' must hold integers", name);
+  const Size count = Product(x.shape());
+  if (!count.IsConstant() || count.value() > kMaxRank) RefuseUnknown(name);
+  NetBuilder b = x.builder();
+  Shape sizes;
+  for (int64_t i = 0; i < count.value(); ++i)
+    sizes.push_back(SizeFromData(As(b.Gather(b.Flatten(x), i), Int(64))));
+  return sizes;
 }
 
 }  // namespace
@@ -112,9 +127,7 @@ Shape Node::Sizes(Key name) {
   if (const auto* integers = Find<Integers>(name)) return {integers->begin(), integers->end()};
   Shape sizes;
   for (const Value& value : IsTensor(name) ? List(name) : Values()) {
-    const std::optional<Fractions> fractions = FractionsOf(value);
-    if (!fractions || fractions->denominator != 1) RefuseUnknown(name);
-    sizes = Joined(sizes, fractions->numerators);
+    sizes = Joined(sizes, SizesIn(value, name));
   }
   for (const double real : IsTensor(name) ? Reals() : Numbers(name)) {
     if (!IsWhole(real)) Fail("'{}' must hold integers, got {}", name, real);
@@ -124,6 +137,7 @@ Shape Node::Sizes(Key name) {
 }
 
 Integers Node::Ints(Key name) {
+  if (!IsKnown(name)) RefuseUnknown(name);
   const std::optional<Integers> constants = ConstantsOf(Sizes(name));
   if (!constants) Fail("'{}' must be constant, but it depends on a size that is None", name);
   return *constants;

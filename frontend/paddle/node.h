@@ -30,9 +30,10 @@ class Node {
   // One element as a 0-D tensor, which need not be known.
   Variable Number(Key name, DType dtype);
 
-  // These must be known. A list that is left out is empty, and anything else needs a fallback.
+  // A list that is left out is empty. Sizes that depend on data cannot be negative.
   Shape Sizes(Key name);
   Size OneSize(Key name) { return Only(Sizes(name), name); }
+  // These must be known. With no fallback, a single one is required.
   Integers Ints(Key name);
   int64_t Int(Key name, std::optional<int64_t> fallback = {});
   bool Flag(Key name, bool fallback = false) { return Int(name, fallback) != 0; }

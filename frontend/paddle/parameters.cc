@@ -35,7 +35,9 @@ Tensor TakeTensor(std::string_view& rest, const Declaration& declared) try {
     Fail("it does not match the program: it holds {}{} in place of {}{}", Name(stored.dtype),
          ListText(stored.shape), Name(declared.dtype), ListText(declared.shape));
   }
-  const auto view = [&](const void* data) { return Tensor::View(stored.dtype, data, stored.shape); };
+  const auto view = [&](const void* data) {
+    return Tensor::View(stored.dtype, data, stored.shape);
+  };
   const std::string_view data = TakeBytes(rest, view(nullptr).bytes());
   RequireValidElements(stored.dtype, data);
   return view(data.data());

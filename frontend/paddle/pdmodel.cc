@@ -29,6 +29,11 @@ StoredVariables ReadVariables(const Message& block) {
   return variables;
 }
 
+Integers ReadShape(std::string_view tensor_type) {
+  enum : uint8_t { kShape = 2 };
+  return Message(tensor_type).Numbers<int64_t>(kShape);
+}
+
 Declaration Declare(const StoredVariables& variables, const std::string& name) try {
   const auto found = variables.find(name);
   if (found == variables.end() || found->second.kind != StoredVariable::kDense)
@@ -132,7 +137,8 @@ class Reader {
         operation.attributes[name] = ReadAttribute(attribute);
       }
     }
-    if (operation.type == "write_to_array") operation.inputs.push_back({"Array", operation.outputs});
+    if (operation.type == "write_to_array")
+      operation.inputs.push_back({"Array", operation.outputs});
     // These list what the block may touch, which its own operations say exactly.
     if (!operation.blocks.empty()) operation.outputs.clear();
     return operation;
@@ -171,9 +177,8 @@ DType ToDType(int64_t type) {
 }
 
 Declaration ReadTensorType(std::string_view message) {
-  enum : uint8_t { kType = 1, kShape };
-  const Message fields(message);
-  return {.dtype = ToDType(fields.Integer(kType)), .shape = fields.Numbers<int64_t>(kShape)};
+  enum : uint8_t { kType = 1 };
+  return {.dtype = ToDType(Message(message).Integer(kType)), .shape = ReadShape(message)};
 }
 
 Model ReadPdmodel(std::string_view contents, std::string_view subject) try {
@@ -189,6 +194,11 @@ Model ReadPdmodel(std::string_view contents, std::string_view subject) try {
     const bool is_tensor =
         variable.kind == StoredVariable::kDense || variable.kind == StoredVariable::kSparseRows;
     if (variable.is_persistent && is_tensor) model.parameters.push_back(Declare(variables, name));
+  }
+  for (const Message& block : blocks) {
+    for (const auto& [name, variable] : ReadVariables(block)) {
+      if (ReadShape(variable.tensor_type) == Integers{1}) model.vectors_of_one.insert(name);
+    }
   }
   return model;
 } catch (const protozero::exception&) {

@@ -8,6 +8,14 @@ namespace {
 // A loop's body may be traced again, and so nested loops exponentially often.
 constexpr int64_t kMaxOperations = 500'000;
 
+Value AtLeastVector(Value value) {
+  if (value.variable.kind() != Tensor::Kind::kDense || Rank(value.variable) > 0) return value;
+  value.variable = Reshaped(value.variable, {1});
+  if (value.constant)
+    value.constant = Tensor::View(value.constant->dtype(), value.constant->data(), {1}).Clone();
+  return value;
+}
+
 }  // namespace
 
 void Scope::Bind(const std::string& name, Value value) {
@@ -37,7 +45,7 @@ void Scope::Run(const Block& block) {
 void Scope::Translate(const Operation& operation) {
   if (++import_.operation_count > kMaxOperations)
     Fail("the model expands to over {} operations", kMaxOperations);
-  const Operator& op = *FindOperator(import_.format, operation.type);
+  const Operator& op = *FindOperator(format(), operation.type);
   Node node(*this, operation, op.arguments);
   Values results = op.translate(node);
   node.RequireAllRead();
@@ -49,8 +57,11 @@ void Scope::Translate(const Operation& operation) {
   };
   const size_t moved_inputs = op.folding == Folding::kJoins ? node.List("X").size() : 1;
   Fold({op.folding, again, node.inputs, moved_inputs, std::string(op.arithmetic)}, results);
-  for (size_t i = 0; i < std::min(results.size(), operation.outputs.size()); ++i)
-    Bind(operation.outputs[i], results[i]);
+  for (size_t i = 0; i < std::min(results.size(), operation.outputs.size()); ++i) {
+    const std::string& name = operation.outputs[i];
+    const bool is_vector = import_.model.vectors_of_one.contains(name);
+    Bind(name, is_vector ? AtLeastVector(results[i]) : results[i]);
+  }
 }
 
 std::string LabelOf(const Operation& operation) {

@@ -8,7 +8,7 @@ namespace tenfuse::paddle {
 
 // What the scopes of one model share.
 struct Import {
-  Format format;
+  const Model& model;
   NetBuilder b;
   int64_t operation_count = 0;
 };
@@ -20,6 +20,7 @@ class Scope {
   explicit Scope(Import& import, const Scope* outer = nullptr) : import_(import), outer_(outer) {}
 
   Scope Nested() const { return Scope(import_, this); }
+  Format format() const { return import_.model.format; }
   NetBuilder& builder() const { return import_.b; }
 
   void Bind(const std::string& name, Value value);

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import paddle
 import paddle.nn.functional as F
-from paddle import nn
+from paddle import _C_ops, nn
+from paddle.base.layer_helper import LayerHelper
 from paddle.static import InputSpec
 
 IS_JSON = paddle.get_flags("FLAGS_enable_pir_api")["FLAGS_enable_pir_api"]
@@ -33,7 +34,7 @@ def special(*shape):
 
 
 def batches(*makers):
-    """Two calls, where each maker is a function and the arguments of it, with None for the batch."""
+    """Two calls, where each maker is a function and its arguments, with None for the batch."""
     return [
         [make(*(size if each is None else each for each in given)) for make, *given in makers]
         for size in (3, 5)
@@ -88,6 +89,26 @@ def list_loop(x):
     return paddle.stack(rows), paddle.concat(rows), rows[0], total
 
 
+def nested_loops(x):
+    winners = []
+    for i in range(x.shape[0]):
+        row = x[i]
+        if row.sum() > 0:
+            flipped = -row
+            row = flipped * 2
+        for j in range(i):
+            row = row + x[j : j + 2].sum(0)
+        winners.append(row.argmax().reshape([1]))
+    return paddle.concat(winners), winners[-1], row
+
+
+def counted_loop(x):
+    def step(i, y):
+        return paddle.increment(i), paddle.concat([y, y[-1:] * 2])
+
+    return paddle.static.nn.while_loop(lambda i, y: i < 3, step, [paddle.zeros([1], "int64"), x])
+
+
 def branches(x):
     if x.mean() > 0:
         y, z = x * 2, x[:1]
@@ -99,7 +120,9 @@ def branches(x):
 
 
 def unary(x, u):
-    anywhere = "abs asinh atan ceil cos cosh erf exp expm1 floor neg round sign sin sinh square tanh"
+    anywhere = (
+        "abs asinh atan ceil cos cosh erf exp expm1 floor neg round sign sin sinh square tanh"
+    )
     inside = "acos asin atanh log log10 log1p log2 reciprocal rsqrt sqrt tan"
     return [
         *[getattr(paddle, name)(x) for name in anywhere.split()],
@@ -114,7 +137,6 @@ def unary(x, u):
         paddle.cast(x * 9, "int32") * 3 + 1,
         paddle.cast(x, "float64"),
         paddle.assign(x),
-        paddle.increment(x[0].sum(keepdim=True), 2.0),
     ]
 
 
@@ -143,6 +165,8 @@ def binary(x, y, i, j):
         *[getattr(paddle, name)(i, j) for name in f"{numbers} {comparisons} {bits}".split()],
         *[getattr(paddle, name)(x > 0, i > 0) for name in logic.split()],
         x / y,
+        2 / x,
+        x.masked_fill(i > 0, 1.5),
         y**x,
         paddle.atan2(x, other),
         paddle.logical_not(x > 0),
@@ -162,6 +186,9 @@ def reductions(x, i):
     return [
         *results,
         paddle.sum(x > 0, 1),
+        paddle.sum(i.astype("int32")),
+        paddle.sum(i.astype("int16")),
+        paddle.cumsum(i.astype("int32")),
         paddle.sum(i, 0, dtype="float32"),
         paddle.all(x > -1, 1),
         paddle.any(x > 1, [0, 2]),
@@ -179,7 +206,7 @@ def reductions(x, i):
         paddle.argsort(x, 0),
         *paddle.topk(x, 2, 1, largest=False),
         *paddle.topk(x, paddle.shape(x)[0]),
-        *paddle.kthvalue(x, 2, 1, keepdim=True),
+        *paddle.kthvalue(x, 2, 1, keepdim=IS_JSON),
     ]
 
 
@@ -225,11 +252,25 @@ def sources(x):
         paddle.ones([n], "bool"),
         paddle.zeros_like(x, "int32"),
         paddle.full_like(x, 3),
+        paddle.scale(x, n.astype("float32")),
+        paddle.ones(paddle.full([1], n, "int64")),
+        paddle.empty([n, 0]),
         paddle.arange(1, n * 2, 2, dtype="int64"),
         paddle.arange(0.5, 2, 0.25, dtype="float32"),
         paddle.assign(np.float32([[1.5, 2], [3, np.inf]])),
         paddle.assign(np.int64([4, -5])),
         x + paddle.to_tensor([0.1, 2, 3, 4]),
+    ]
+
+
+def data_sizes(x, count):
+    return [
+        paddle.arange(count, -3, -2),
+        paddle.arange(0.5, count.astype("float32"), 0.75, "float32"),
+        paddle.full([count, 2], 1.5),
+        x[1:count],
+        x[-count:],
+        x.tile([count, 1]),
     ]
 
 
@@ -269,6 +310,35 @@ def algebra(x, w):
         paddle.cross(x[0], x[1]),
         paddle.linalg.cholesky(square, upper=True),
         paddle.linalg.triangular_solve(square, w, upper=False, transpose=True),
+    ]
+
+
+def appended(op, inputs, attributes, outputs=("Out",)):
+    """How a .pdmodel gets an operator that has no Python function."""
+    helper = LayerHelper(op)
+    dtype = next(iter(inputs.values())).dtype
+    results = {name: helper.create_variable_for_type_inference(dtype) for name in outputs}
+    helper.append_op(type=op, inputs=inputs, outputs=results, attrs=attributes)
+    return list(results.values())
+
+
+def internal(x, w, tokens, lengths):
+    if IS_JSON or paddle.in_dynamic_mode():
+        is_eager = paddle.in_dynamic_mode()
+        return [
+            x.flatten(1) @ w if is_eager else _C_ops.matmul_with_flatten(x, w, 1, 1),
+            _C_ops.fill_diagonal(w, 2.0, 1, False),
+            *_C_ops.ctc_align(tokens, lengths, 0, True, -1),
+        ]
+    return [
+        *appended("mul", {"X": x, "Y": w}, {}),
+        *appended("fill_diagonal", {"X": w}, {"value": 2.0, "offset": 1}),
+        *appended(
+            "ctc_align",
+            {"Input": tokens, "InputLength": lengths},
+            {"padding_value": -1},
+            ["Output", "OutputLength"],
+        ),
     ]
 
 
@@ -349,15 +419,23 @@ CALLS = {
     clip_by_norm: [[normal(3, 8)], [normal(5, 8) / 100]],
     array_loop: [[normal(3, 4), np.array([4])], [normal(5, 4), np.array([1])]],
     list_loop: [[normal(3, 4)], [normal(5, 4)]],
+    nested_loops: batches((normal, None, 4)),
+    counted_loop: batches((normal, None, 4)),
     branches: [[unit(3, 4)], [-unit(5, 4)]],
     unary: batches((normal, None, 6), (unit, None, 6)),
     activations: batches((normal, None, 6)),
-    binary: batches((normal, None, 6), (unit, 6), (integers, -20, 20, None, 6), (integers, 1, 5, 6)),
+    binary: batches(
+        (normal, None, 6), (unit, 6), (integers, -20, 20, None, 6), (integers, 1, 5, 6)
+    ),
     reductions: batches((normal, None, 4, 6), (integers, 0, 3, None, 6)),
     layout: batches((normal, None, 4, 6)),
     sources: batches((normal, None, 4)),
+    data_sizes: [[normal(3, 2), np.array(2)], [normal(5, 2), np.array(130)]],
     indexing: batches((normal, None, 4, 6), (integers, 0, 3, None, 2)),
     algebra: batches((normal, None, 3, 4), (normal, 4, 4)),
+    internal: batches(
+        (normal, None, 2, 2), (normal, 4, 5), (integers, 0, 3, None, 6), (integers, 1, 7, None, 1)
+    ),
     windows: [[normal(1, 4, 9, 8), normal(6, 4, 3, 3)], [normal(2, 4, 12, 11), normal(6, 4, 3, 3)]],
     layers: batches((integers, 0, 9, None, 4)),
     resnet18: [[normal(1, 3, 64, 64)], [normal(2, 3, 64, 64)]],

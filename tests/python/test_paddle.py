@@ -17,9 +17,10 @@ import tenfuse
 
 FORMATS = ["json", "pdmodel"]
 ONE_KERNEL = ["isinf", "isnan", "isfinite", "tril"]
-SUBGRAPHS = ["kthvalue", "zero_dimensional", "clip_by_norm", "array_loop", "list_loop", "branches"]
+SUBGRAPHS = ["kthvalue", "zero_dimensional", "clip_by_norm", "algebra", "internal", "windows"]
+FLOW = ["array_loop", "list_loop", "nested_loops", "counted_loop", "data_sizes", "branches"]
 FAMILIES = ["unary", "activations", "binary", "reductions", "layout", "sources", "indexing"]
-NETWORKS = ["algebra", "windows", "layers", "resnet18", "mobilenet_v2", "transformer"]
+NETWORKS = ["layers", "resnet18", "mobilenet_v2", "transformer"]
 
 
 @pytest.fixture(scope="session")
@@ -80,7 +81,7 @@ def with_attribute(prefix, folder, op, name, kind, value):
     return edited(prefix, folder, edit)
 
 
-@pytest.mark.parametrize("name", ONE_KERNEL + SUBGRAPHS + FAMILIES + NETWORKS)
+@pytest.mark.parametrize("name", ONE_KERNEL + SUBGRAPHS + FLOW + FAMILIES + NETWORKS)
 def test_models_match_paddle(folder, form, name):
     assert (folder / f"{name}.{form}").exists()
     executable = tenfuse.compile(tenfuse.from_paddle(folder / name), targets()[0])
@@ -94,6 +95,12 @@ def test_inputs_keep_their_names_and_fixed_sizes(folder):
     assert executable(x0=np.zeros((0, 32), "f"))[0].shape == (0, 32)
     with pytest.raises(tenfuse.Error, match="x0"):
         executable(np.zeros((2, 31), "f"))
+
+
+def test_a_negative_size_from_data_fails_the_call(folder):
+    executable = tenfuse.compile(tenfuse.from_paddle(folder / "data_sizes"))
+    with pytest.raises(tenfuse.Error):
+        executable(np.zeros((3, 2), "f"), np.array(-1))
 
 
 def test_random_operators_keep_their_ranges(folder):
@@ -120,7 +127,9 @@ def test_a_wide_attribute_is_not_cut_to_32_bits(saved, tmp_path):
 
 
 def test_one_error_lists_the_missing_operators(folder):
-    with pytest.raises(tenfuse.Error, match=r"supported: digamma \(.*\), lgamma \(.* and 1 more\)$"):
+    with pytest.raises(
+        tenfuse.Error, match=r"supported: digamma \(.*\), lgamma \(.* and 1 more\)$"
+    ):
         tenfuse.from_paddle(folder / "unsupported")
 
 

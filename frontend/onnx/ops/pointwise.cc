@@ -211,8 +211,7 @@ void AddPointwise(Table& table) {
       {"PRelu", [](Node& n, X x) { return LeakyRelu(x, n[1]); }},
       {"Selu",
        [](Node& n, X x) {
-         return Elu(x, n.Real("alpha", 1.6732632423543772)) *
-                n.Real("gamma", 1.0507009873554805);
+         return Elu(x, n.Real("alpha", 1.6732632423543772)) * n.Real("gamma", 1.0507009873554805);
        }},
       {"Shrink", Shrink},
       {"Softplus", [](Node&, X x) { return Softplus(x); }},

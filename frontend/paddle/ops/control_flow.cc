@@ -35,7 +35,14 @@ void Write(Scope& scope, const Names& names, const Variables& values) {
   for (size_t i = 0; i < names.size(); ++i) scope.Bind(names[i], values[i]);
 }
 
-// For a variable that only the other branch writes, and that nothing then reads.
+// What a .pdmodel gives to a variable that only a later loop or branch defines.
+bool IsUndefined(const Value& value) {
+  constexpr float kMark = 1.77113e27F;
+  const Reals reals = RealsOf(value).value_or(Reals());
+  return reals.size() == 1 && static_cast<float>(reals[0]) == kMark;
+}
+
+// In place of an undefined value, one that fits where it meets a defined one.
 Variable Placeholder(const Variable& like) {
   NetBuilder b = like.builder();
   if (like.kind() == Tensor::Kind::kArray) return b.CreateArray(like.dtype());
@@ -64,7 +71,8 @@ Results Branch(Node& n, const Block& if_true, const Block& if_false) {
     Scope inner = n.scope.Nested();
     inner.Run(if_false);
     for (size_t i = 0; i < names.size(); ++i) {
-      if (!inner.Find(names[i])) inner.Bind(names[i], Placeholder(first[i]));
+      const Value* value = inner.Find(names[i]);
+      if (!value || IsUndefined(*value)) inner.Bind(names[i], Placeholder(first[i]));
     }
     return Read(inner, names);
   };
@@ -84,9 +92,27 @@ Results SelectInput(Node& n) {
   const Values choices = n.List("X");
   if (choices.size() != 2) Fail("needs 2 inputs, got {}", choices.size());
   if (n.ValueOf("Mask").constant) return choices[n.Flag("Mask")];
-  return n.b.Cond(
-      As(n["Mask"], Bool()), [&] { return Variables{choices[1].variable}; },
-      [&] { return Variables{choices[0].variable}; });
+  const auto chosen = [&](size_t i) {
+    return Variables{IsUndefined(choices[i]) ? Placeholder(choices[1 - i].variable)
+                                             : choices[i].variable};
+  };
+  return n.b.Cond(As(n["Mask"], Bool()), [&] { return chosen(1); }, [&] { return chosen(0); });
+}
+
+// Traces steps only to learn the types of their results. The builder withdraws a branch that
+// throws.
+Variables Rehearse(NetBuilder& b, const NetBuilder::Branch& steps) {
+  struct Learnt : std::exception {};
+  Variables results;
+  const auto abandoned = [&]() -> Variables {
+    results = steps();
+    throw Learnt();
+  };
+  try {
+    b.Cond(b.FillConstant({}, true), abandoned, abandoned);
+  } catch (const Learnt&) {  // NOLINT(bugprone-empty-catch)
+  }
+  return results;
 }
 
 Results While(Node& n) {
@@ -100,17 +126,28 @@ Results While(Node& n) {
   for (const std::string& name : WrittenBy(n.stored.blocks)) {
     if (name != carried[0] && n.scope.Find(name)) carried.push_back(name);
   }
-  const auto trip = [&](const Variables& now) {
+  const auto trip = [&](const Values& now) {
     Scope inner = n.scope.Nested();
-    Write(inner, carried, now);
+    for (size_t i = 0; i < carried.size(); ++i) inner.Bind(carried[i], now[i]);
     inner.Run(body);
-    Variables next = Read(inner, carried);
-    next[0] = Scalar(next[0]);
-    return next;
+    const Variables next = Read(inner, carried);
+    return With(next, 0, Scalar(next[0]));
   };
-  Variables first = Read(n.scope, carried);
-  first[0] = Scalar(first[0]);
-  Write(n.scope, carried, n.b.WhileLoop([](const Variables& now) { return now[0]; }, trip, first));
+  Values first = {Scalar(n.scope.Get(carried[0]).variable)};
+  for (const std::string& name : Part(carried, 1)) {
+    const Value& value = n.scope.Get(name);
+    first.push_back(IsUndefined(value) ? value : value.variable);
+  }
+  if (std::ranges::any_of(first, IsUndefined)) {
+    const Variables likes = Rehearse(n.b, [&] { return trip(first); });
+    for (size_t i = 0; i < first.size(); ++i) {
+      if (IsUndefined(first[i])) first[i] = Placeholder(likes[i]);
+    }
+  }
+  Write(
+      n.scope, carried,
+      n.b.WhileLoop([](const Variables& now) { return now[0]; },
+                    [&](const Variables& now) { return trip(Results(now)); }, VariablesOf(first)));
   return Values();
 }
 

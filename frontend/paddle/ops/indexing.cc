@@ -1,5 +1,7 @@
 // Slices, gathers and scatters.
+#include "frontend/paddle/data_sizes.h"
 #include "frontend/paddle/operators.h"
+#include "frontend/paddle/scope.h"
 
 namespace tenfuse::paddle {
 namespace {
@@ -15,8 +17,7 @@ Variable Bounds(Node& n, Node::Key name) {
   return n.b.Concat(parts);
 }
 
-// The starts or ends of a slice. One that depends on data becomes a size as the count of the
-// positions before it.
+// The starts or ends of a slice, which may depend on data.
 Shape BoundSizes(Node& n, Node::Key name, const Variable& x, const Integers& axes,
                  const Integers& strides) {
   if (n.IsKnown(name)) return n.Sizes(name);
@@ -26,7 +27,7 @@ Shape BoundSizes(Node& n, Node::Key name, const Variable& x, const Integers& axe
   for (const int64_t axis : axes) {
     const Variable bound = n.b.Gather(Bounds(n, name), sizes.size());
     const Variable wrapped = n.b.Select(bound < 0, bound + Dim(x, axis), bound);
-    sizes.push_back(Dim(n.b.Nonzero(Iota(n.b, Dim(x, axis)) < wrapped), 0));
+    sizes.push_back(ClampedSize(wrapped, Dim(x, axis)));
   }
   return sizes;
 }
@@ -41,6 +42,10 @@ struct Region {
     if (starts.size() != axes.size() || ends.size() != axes.size())
       Fail("needs a start and an end for each of {} axes", axes.size());
     for (size_t k = 0; k < axes.size(); ++k) {
+      // Paddle 2 saves x[::-1] with this end.
+      if (n.scope.format() == Format::kPdmodel && k < strides.size() && strides[k] < 0 &&
+          ends[k] == -1)
+        ends[k] = -kMaxSize;
       // x[-1] is saved as x[-1:0].
       if (std::ranges::count(dropped, axes[k]) > 0)
         ends[k] = starts[k] == -1 ? kMaxSize : starts[k] + 1;
@@ -151,7 +156,9 @@ void AddIndexing(Table& table) {
           {"|lookup_table", "Ids W", [](Node& n) { return Lookup(n, n["Ids"]); }},
           {"gather_nd", "X Index", [](Node& n) { return n.b.GatherNd(n["X"], n["Index"]); }},
           {"index_add", "X Index AddValue",
-           [](Node& n) { return n.b.ScatterAdd(n["X"], n["AddValue"], n["Index"], n.Int("axis")); }},
+           [](Node& n) {
+             return n.b.ScatterAdd(n["X"], n["AddValue"], n["Index"], n.Int("axis"));
+           }},
           {"index_select", "X Index axis|dim", Gather},
           {"masked_select", "X Mask", [](Node& n) { return n.b.MaskedSelect(n["X"], n["Mask"]); }},
           {"nonzero|where_index", "Condition", [](Node& n) { return n.b.Nonzero(n["Condition"]); }},

@@ -76,8 +76,8 @@ Results Pad3d(Node& n) {
   const Shape given = n.Sizes("paddings");
   if (given.size() != 6) Fail("needs 6 paddings, got {}", given.size());
   const Shape spatial = {given[4], given[5], given[2], given[3], given[0], given[1]};
-  const Shape pads = n.IsChannelsLast() ? Joined(Joined({0, 0}, spatial), {0, 0})
-                                        : Joined({0, 0, 0, 0}, spatial);
+  const Shape pads =
+      n.IsChannelsLast() ? Joined(Joined({0, 0}, spatial), {0, 0}) : Joined({0, 0, 0, 0}, spatial);
   return n.b.Pad(n["X"], pads, n.Text("mode"), n.Real("value", 0));
 }
 
@@ -125,7 +125,8 @@ void AddLayout(Table& table) {
   Add(table, Folding::kJoins,
       {
           {"concat", "X axis|AxisTensor", Concat},
-          {"stack", "X", [](Node& n) { return n.b.Stack(VariablesOf(n.List("X")), n.Int("axis")); }},
+          {"stack", "X",
+           [](Node& n) { return n.b.Stack(VariablesOf(n.List("X")), n.Int("axis")); }},
       });
   Add(table, Folding::kNever,
       {

@@ -95,7 +95,7 @@ Results LpPool(Node& n) {
 // Paddle samples by the scale itself, so that has to be the ratio of the sizes.
 Size Scaled(const Size& size, double scale) {
   const double factor = size.IsConstant() ? scale * static_cast<double>(size.value()) : scale;
-  if (std::trunc(factor) != factor || factor > kMaxSize)
+  if (std::trunc(factor) != factor || factor < 1 || factor > kMaxSize)
     Fail("the scale {} does not take size {} to a whole number", scale, size.ToString());
   return (size.IsConstant() ? 1 : size) * static_cast<int64_t>(factor);
 }
@@ -151,8 +151,7 @@ Results Softmax(Node& n) {
 
 void AddNetworks(Table& table) {
   constexpr std::string_view kPools = "X|x kernel_size|ksize";
-  constexpr std::string_view kResizes =
-      "X OutSize SizeTensor scale|Scale data_format|data_layout";
+  constexpr std::string_view kResizes = "X OutSize SizeTensor scale|Scale data_format|data_layout";
   constexpr std::string_view kBatchNorms = "X Mean Variance Scale Bias data_format|data_layout";
   Add(table, Folding::kNever,
       {

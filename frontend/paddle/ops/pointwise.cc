@@ -35,7 +35,7 @@ Operator Activation(std::string_view names, Variable (*formula)(Node&, X),
 Results Scale(Node& n) {
   const Variable x = n["X"];
   const bool bias_last = n.Flag("bias_after_scale", true);
-  if (!n.IsKnown("scale")) {
+  if (n.IsTensor("scale") && !n.ValueOf("scale").constant) {
     const Variable scale = n.Number("scale", x.dtype());
     const Variable bias = n.Number("bias", x.dtype());
     return bias_last ? x * scale + bias : (x + bias) * scale;
@@ -81,8 +81,12 @@ Results Where(Node& n) {
   return n.b.Select(x[0], x[1], x[2]);
 }
 
-Operator Closeness(std::string_view name, Variable (B::*method)(const Operand&, const Operand&,
-                                                                double, double, bool)) {
+Results MaskedFill(Node& n) {
+  return n.b.Select(n["mask"], As(n["value"], n["x"].dtype()), n["x"]);
+}
+
+Operator Closeness(std::string_view name,
+                   Variable (B::*method)(const Operand&, const Operand&, double, double, bool)) {
   return {name, "Input Other rtol|Rtol atol|Atol", [=](Node& n) {
             return (n.b.*method)(n["Input"], n["Other"], n.Real("rtol"), n.Real("atol"),
                                  n.Flag("equal_nan"));
@@ -180,8 +184,8 @@ void AddPointwise(Table& table) {
           Binary("subtract|elementwise_sub", &B::Subtract, "Sub"),
 
           {"add_n|sum", "X", [](Node& n) { return n.b.Sum(VariablesOf(n.List("X"))); }},
-          {"bitwise_left_shift", "X Y", LeftShift},
-          {"bitwise_right_shift", "X Y", RightShift},
+          {"bitwise_left_shift", "X|x Y|y", LeftShift},
+          {"bitwise_right_shift", "X|x Y|y", RightShift},
           {"cast", "X dtype|out_dtype", Cast, "Cast"},
           {"clip", "X min|Min max|Max", Clip},
           {"increment", "X value|step",
@@ -200,11 +204,13 @@ void AddPointwise(Table& table) {
           {"bce_loss", "X Label", [](Node& n) { return n.b.BceLoss(n["X"], n["Label"]); }},
           {"dropout", "X Seed p|dropout_prob mode|dropout_implementation", Dropout},
           {"gelu", "X", [](Node& n) { return n.b.Gelu(n["X"], n.Flag("approximate")); }},
+          {"masked_fill", "x mask value", MaskedFill},
           {"relu6", "X", [](Node& n) { return n.b.Relu6(n["X"], n.Real("threshold", 6)); }},
 
           Activation("elu", [](Node& n, X x) { return Elu(x, n.Real("alpha")); }),
-          Activation("hardsigmoid|hard_sigmoid",
-                     [](Node& n, X x) { return HardSigmoid(x, n.Real("slope"), n.Real("offset")); }),
+          Activation(
+              "hardsigmoid|hard_sigmoid",
+              [](Node& n, X x) { return HardSigmoid(x, n.Real("slope"), n.Real("offset")); }),
           Activation("hardswish|hard_swish", HardSwish),
           Activation(
               "leaky_relu", [](Node& n, X x) { return LeakyRelu(x, n.Real("alpha")); },

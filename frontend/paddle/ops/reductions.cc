@@ -80,7 +80,8 @@ void AddReductions(Table& table) {
           Reduction("mean_all|mean", &B::ReduceMean),
           Reduction("min|reduce_min", &B::ReduceMin),
           Reduction("prod|reduce_prod", &B::ReduceProd, "ReduceProd"),
-          {"sum|reduce_sum", kReduces, [](Node& n) { return Reduce(n, Summand(n), &B::ReduceSum); }},
+          {"sum|reduce_sum", kReduces,
+           [](Node& n) { return Reduce(n, Summand(n), &B::ReduceSum); }},
       });
   Add(table, Folding::kNever,
       {

@@ -1,19 +1,25 @@
 // Operators that read no elements, or only those that are known when importing.
+#include "frontend/paddle/data_sizes.h"
 #include "frontend/paddle/operators.h"
 
 namespace tenfuse::paddle {
 namespace {
 
-Results Full(Node& n) {
-  const DType dtype = n.Type("dtype");
+Results Filled(Node& n, DType dtype, const Shape& shape) {
   // Older files have the value twice, and only the text is exact.
   const bool is_spelled = !n.Text("str_value", "").empty() && !n.IsTensor("value");
   n.Ignore({"value"});
-  return n.b.BroadcastTo(n.Number(is_spelled ? "str_value" : "value", dtype), n.Sizes("shape"));
+  return n.b.BroadcastTo(n.Number(is_spelled ? "str_value" : "value", dtype), shape);
 }
 
-Results FullLike(Node& n) {
-  return n.b.BroadcastTo(n.Number("value", n.Type("dtype", n["X"].dtype())), n["X"].shape());
+Results FullLike(Node& n) { return Filled(n, n.Type("dtype", n["X"].dtype()), n["X"].shape()); }
+
+Results Full(Node& n) { return Filled(n, n.Type("dtype"), n.Sizes("shape")); }
+
+Results FullWithBatch(Node& n) {
+  const Shape shape = n.Sizes("shape");
+  const int64_t axis = Axis(n.Int("output_dim_idx", 0), std::ssize(shape));
+  return Filled(n, n.Type("dtype"), With(shape, axis, Dim(n["Input"], n.Int("input_dim_idx", 0))));
 }
 
 Results FullIntArray(Node& n) {
@@ -27,8 +33,14 @@ Results AssignValue(Node& n) {
 }
 
 Results Arange(Node& n) {
-  return n.b.Arange(n.Literal("Start"), n.Literal("End"), n.Literal("Step"),
-                    n.Type("dtype", n["Start"].dtype()));
+  const DType dtype = n.Type("dtype", n["Start"].dtype());
+  if (n.IsKnown("Start") && n.IsKnown("End") && n.IsKnown("Step"))
+    return n.b.Arange(n.Literal("Start"), n.Literal("End"), n.Literal("Step"), dtype);
+  const DType wide = IsFloat(dtype) ? Float(64) : Int(64);
+  const Variable start = n.Number("Start", wide);
+  const Variable step = n.Number("Step", wide);
+  const Variable length = As(-n.b.FloorDivide(start - n.Number("End", wide), step), Int(64));
+  return As(start + Iota(n.b, SizeFromData(n.b.Max(length, 0)), wide) * step, dtype);
 }
 
 Results ShapeOf(Node& n, DType dtype) {
@@ -64,6 +76,9 @@ void AddSources(Table& table) {
   Add(table, Folding::kNever,
       {
           {"assign_value", "Output", AssignValue},
+          {"empty", "shape|ShapeTensor|ShapeTensorList",
+           [](Node& n) { return n.b.FillConstant(n.Sizes("shape"), 0, "", n.Type("dtype")); }},
+          {"full_batch_size_like|fill_constant_batch_size_like", "Input", FullWithBatch},
           {"full_int_array|", "", FullIntArray},
           {"full_like|fill_any_like", "X value", FullLike},
           {"numel|size", "Input",
