@@ -21,6 +21,17 @@ struct Foldable {
   std::string arithmetic;  // What it does to sizes, as folding.cc names it.
 };
 
+// A Foldable's `translate`, from an importer's own. Both arguments must outlive it.
+template <typename Translator, typename Node>
+auto Retranslation(const Translator& translate, const Node& node) {
+  return [&](NetBuilder b, Inputs inputs) {
+    Node copy = node;
+    copy.b = std::move(b);
+    copy.inputs = std::move(inputs);
+    return translate(copy);
+  };
+}
+
 // Works out the elements of an operator's small results, if those of its inputs are known. This is
 // what turns a model's computations on shapes into size expressions.
 void Fold(const Foldable& op, Values& results);

@@ -20,14 +20,8 @@ std::string SourceOf(const Inputs& inputs) {
 Values Apply(const Operator& op, Node& node) {
   Values results = op.translate(node);
   node.RequireAllRead();
-  const auto again = [&](NetBuilder b, Inputs inputs) {
-    Node copy = node;
-    copy.b = std::move(b);
-    copy.inputs = std::move(inputs);
-    return op.translate(copy);
-  };
-  Fold({op.folding, again, node.inputs, op.folding == Folding::kJoins ? node.inputs.size() : 1,
-        node.Flag("fmod") ? "" : node.op()},
+  Fold({op.folding, Retranslation(op.translate, node), node.inputs,
+        op.folding == Folding::kJoins ? node.inputs.size() : 1, node.Flag("fmod") ? "" : node.op()},
        results);
   for (Value& result : results) {
     if (!result.IsKnown() && result.source.empty()) result.source = SourceOf(node.inputs);

@@ -22,7 +22,8 @@ std::string KindOf(const Json& object) {
 int64_t ReadInteger(const Json& number) {
   if (number.is_boolean()) return number.get<bool>();
   if (!number.is_number_integer() || (number.is_number_unsigned() && number.get<int64_t>() < 0))
-    Fail("expected an int64, got this {}", number.type_name());
+    Fail("expected an int64, got {:.40}",
+         number.is_primitive() ? number.dump() : number.type_name());
   return number;
 }
 

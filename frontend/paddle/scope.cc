@@ -49,14 +49,10 @@ void Scope::Translate(const Operation& operation) {
   Node node(*this, operation, op.arguments);
   Values results = op.translate(node);
   node.RequireAllRead();
-  const auto again = [&](NetBuilder b, Inputs inputs) {
-    Node copy = node;
-    copy.b = std::move(b);
-    copy.inputs = std::move(inputs);
-    return op.translate(copy);
-  };
   const size_t moved_inputs = op.folding == Folding::kJoins ? node.List("X").size() : 1;
-  Fold({op.folding, again, node.inputs, moved_inputs, std::string(op.arithmetic)}, results);
+  Fold({op.folding, Retranslation(op.translate, node), node.inputs, moved_inputs,
+        std::string(op.arithmetic)},
+       results);
   for (size_t i = 0; i < std::min(results.size(), operation.outputs.size()); ++i) {
     const std::string& name = operation.outputs[i];
     const bool is_vector = import_.model.vectors_of_one.contains(name);
