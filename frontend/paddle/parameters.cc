@@ -1,7 +1,6 @@
 // The file has no names or index: only the tensors, one after another in the order of their names.
 #include "frontend/paddle/parameters.h"
 
-#include <cstring>
 #include <protozero/exception.hpp>
 
 #include "frontend/importing/files.h"
@@ -21,7 +20,7 @@ std::string_view TakeBytes(std::string_view& rest, uint64_t count) {
 template <typename T>
 T Take(std::string_view& rest) {
   T number;
-  std::memcpy(&number, TakeBytes(rest, sizeof(T)).data(), sizeof(T));
+  TakeBytes(rest, sizeof(T)).copy(reinterpret_cast<char*>(&number), sizeof(T));
   return number;
 }
 
