@@ -2,7 +2,7 @@
 
 #include <tenfuse/onnx.h>
 
-#include "frontend/onnx/folding.h"
+#include "frontend/onnx/operators.h"
 
 namespace tenfuse::onnx {
 namespace {
@@ -20,7 +20,9 @@ std::string SourceOf(const Inputs& inputs) {
 Values Apply(const Operator& op, Node& node) {
   Values results = op.translate(node);
   node.RequireAllRead();
-  Fold(op, node, results);
+  Fold({op.folding, Retranslation(op.translate, node), node.inputs,
+        op.folding == Folding::kJoins ? node.inputs.size() : 1, node.Flag("fmod") ? "" : node.op()},
+       results);
   for (Value& result : results) {
     if (!result.IsKnown() && result.source.empty()) result.source = SourceOf(node.inputs);
   }
