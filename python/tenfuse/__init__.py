@@ -16,6 +16,7 @@ from tenfuse._core import (
     seed,
     to_device,
 )
+from tenfuse.tracing import Jitted, cond, jit, while_loop
 
 __all__ = [
     "ConstantNeeded",
@@ -23,13 +24,17 @@ __all__ = [
     "Error",
     "Executable",
     "InternalError",
+    "Jitted",
     "NetBuilder",
     "Program",
     "Size",
     "Variable",
     "compile",
+    "cond",
     "from_onnx",
     "interpret",
+    "jit",
     "seed",
     "to_device",
+    "while_loop",
 ]

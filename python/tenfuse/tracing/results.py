@@ -1,0 +1,128 @@
+"""Ends a trace: compiles it, and writes the host code that delivers its results and its changes."""
+
+import dataclasses
+import enum
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tenfuse._core import Error, Executable, Program, Variable
+from tenfuse.tracing.array import Array
+from tenfuse.tracing.number import Number
+from tenfuse.tracing.operands import holds_traced
+from tenfuse.tracing.sources import Sources
+from tenfuse.tracing.trace import Trace
+
+_IMMUTABLE = (type(None), int, float, complex, str, bytes, np.generic, np.dtype, type, enum.Enum)
+
+
+class Results:
+    def __init__(self, trace: Trace, sources: Sources, returned: Any) -> None:
+        self._trace, self._host, self._sources = trace, trace.host, sources
+        self._outputs: list[Variable] = []
+        self._names = dict(sources.originals)
+        self._lines: list[str] = []
+        sources.check_containers()
+        self._changed = [
+            each for each in sources.inputs if each.array.variable is not each.first_variable
+        ]
+        self._outputs = [each.array.variable for each in self._changed]
+        result = self._expression(returned)
+        for scope in sources.scopes:
+            for key, value in scope.changes().items():
+                if holds_traced(value):
+                    self._lines.append(f"{scope.place(key)} = {self._expression(value)}")
+                    continue
+                if key in scope.read_so_far:
+                    self._host.ignore(self._host.assign(scope.place(key))[0])
+                scope.write(key, value)
+        self._lines.append(f"return {result}")
+
+    def _expression(self, value: Any) -> str:
+        host = self._host
+        if isinstance(value, Array) and id(value) not in self._names:
+            self._names[id(value)] = self._output(value)
+        if id(value) in self._names:
+            return self._names[id(value)]
+        if isinstance(value, Number):
+            value.trace.require_active()
+            return value.name
+        if isinstance(value, np.ndarray):
+            return f"{host.constant(value.copy())}.copy()"
+        if isinstance(value, _IMMUTABLE):
+            return host.constant(value)
+        if isinstance(value, list | tuple):
+            items = "".join(f"{self._expression(each)}, " for each in value)
+            if type(value) in (list, tuple):
+                return f"[{items}]" if isinstance(value, list) else f"({items})"
+            return host.call(getattr(type(value), "_make", type(value)), f"({items})")
+        if isinstance(value, dict):
+            items = ", ".join(f"{self._expression(k)}: {self._expression(value[k])}" for k in value)
+            return f"{{{items}}}" if type(value) is dict else host.call(type(value), f"{{{items}}}")
+        if dataclasses.is_dataclass(value):
+            fields = {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
+            return host.call(_instance, host.constant(value.__class__), self._expression(fields))
+        raise Error(
+            f"jit cannot return a {type(value).__name__}; results are arrays and numbers, in tuples, "
+            "lists, dicts and dataclasses"
+        )
+
+    def _output(self, array: Array) -> str:
+        name = f"_r{len(self._outputs)}"
+        self._outputs.append(array.variable)
+        if array.is_scalar:
+            to_scalar = _python_scalar if array.is_weak else _numpy_scalar
+            self._lines.append(f"{name} = {self._host.call(to_scalar, name)}")
+        return name
+
+    def compiled(
+        self, compile_program: Callable[[Program], Executable]
+    ) -> tuple[Executable | None, list[str]]:
+        """The executable, unless no array is computed, and the last lines of the host code."""
+        if not self._outputs:
+            return None, self._lines
+        trace, host = self._trace, self._host
+        executable = compile_program(trace.builder.build(self._outputs))
+        inputs = [trace.sources[name] for name in trace.inputs]
+        written = [each.source for each in self._changed]
+        lines = [
+            host.call(_require_apart, a, b)
+            for a, b in itertools.combinations(trace.array_sources, 2)
+            if a in written or b in written
+        ]
+        if len(written) == len(self._outputs):
+            lines.append(host.call(executable, *inputs, f"out=[{', '.join(written)}]"))
+        else:
+            names = "".join(f"_r{i}, " for i in range(len(self._outputs)))
+            lines.append(f"{names}= {host.call(executable, *inputs)}")
+            lines += [f"{source}[...] = _r{i}" for i, source in enumerate(written)]
+        return executable, lines + self._lines
+
+
+def _numpy_scalar(array: Any) -> Any:
+    return array[()] if type(array) is np.ndarray else array
+
+
+def _python_scalar(array: Any) -> Any:
+    return array.item() if hasattr(array, "item") else array
+
+
+def _instance(kind: type, fields: dict[str, Any]) -> object:
+    """The constructor has run on the traced values, and must not run again on their results."""
+    instance: object = object.__new__(kind)
+    for name, value in fields.items():
+        object.__setattr__(instance, name, value)
+    return instance
+
+
+def _require_apart(a: Any, b: Any) -> None:
+    if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
+        shared = np.shares_memory(a, b)
+    elif hasattr(a, "untyped_storage") and hasattr(b, "untyped_storage"):
+        shared = a.numel() > 0 and a.untyped_storage().data_ptr() == b.untyped_storage().data_ptr()
+    else:
+        shared = a is b
+    if shared:
+        raise Error("the function changes an array that shares memory with another of its inputs")

@@ -1,0 +1,80 @@
+"""Functions that do not ask their operands what to do, and so are replaced in traced code."""
+
+import functools
+import inspect
+import math
+import random
+import types
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tenfuse._core import Error
+from tenfuse.tracing import dispatch, number
+from tenfuse.tracing.array import Array
+from tenfuse.tracing.operands import holds_traced
+from tenfuse.tracing.trace import current
+
+_MAKERS = (
+    np.arange, np.array, np.asanyarray, np.asarray, np.ascontiguousarray, np.empty, np.eye, np.full,
+    np.identity, np.linspace, np.ones, np.zeros,
+)  # fmt: skip
+_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+
+
+def _maker(original: Callable[..., Any]) -> Callable[..., Any]:
+    """A new array is traced, since a traced value may be assigned into it."""
+
+    def make(*args: Any, **kwargs: Any) -> Any:
+        if not holds_traced([args, kwargs]):
+            if current().eager:
+                return original(*args, **kwargs)
+            current().could_be_eager = True
+        return dispatch.call(original, args, kwargs)
+
+    return make
+
+
+def _on_numbers(original: Callable[..., Any]) -> Callable[..., Any]:
+    def compute(*args: Any, **kwargs: Any) -> Any:
+        kinds = set(map(type, args))
+        if number.Number in kinds and kinds <= {number.Number, int, float} and not kwargs:
+            return number.apply(original, *args)
+        return original(*args, **kwargs)
+
+    return compute
+
+
+def _length(value: Any) -> Any:
+    return value.length() if isinstance(value, Array) else len(value)
+
+
+class _Module(types.ModuleType):
+    def __init__(self, original: types.ModuleType) -> None:
+        super().__init__(original.__name__)
+        self._original = original
+
+    def __getattr__(self, name: str) -> Any:
+        return stand_in(getattr(self._original, name))
+
+
+@functools.cache
+def _stand_ins() -> dict[int, Any]:
+    of_math = filter(inspect.isbuiltin, vars(math).values())
+    return (
+        {id(each): _maker(each) for each in _MAKERS}
+        | {id(each): _on_numbers(each) for each in of_math}
+        | {id(len): _length, id(np): _Module(np), id(math): _Module(math)}
+    )
+
+
+def stand_in(value: Any) -> Any:
+    """What traced code gets in place of something from a library: mostly the thing itself."""
+    owner = value.__self__ if isinstance(value, types.BuiltinMethodType | types.MethodType) else value
+    if value is np.random or value is random or isinstance(owner, _GENERATORS):
+        raise Error(
+            "random numbers drawn while tracing would be the same in every call; pass them in as "
+            "an argument"
+        )
+    return _stand_ins().get(id(value), value)
