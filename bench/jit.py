@@ -28,7 +28,9 @@ prange = range  # Numba's, in the copies that it compiles.
 
 def normal_cdf(d: Array) -> Array:
     k = 1.0 / (1.0 + 0.2316419 * np.abs(d))
-    series = k * (0.31938153 + k * (-0.356563782 + k * (1.781477937 + k * (-1.821255978 + k * 1.330274429))))
+    series = k * (
+        0.31938153 + k * (-0.356563782 + k * (1.781477937 + k * (-1.821255978 + k * 1.330274429)))
+    )
     tail = 0.3989422804014327 * np.exp(-0.5 * d * d) * series
     return np.where(d > 0, 1.0 - tail, tail)
 
@@ -63,12 +65,16 @@ def stencil_for_jax(u: Array, alpha: float) -> Array:
 # Numba is at its best on loops, so it is also timed on these rewrites.
 def normal_cdf_of_one(d: float) -> float:
     k = 1.0 / (1.0 + 0.2316419 * abs(d))
-    series = k * (0.31938153 + k * (-0.356563782 + k * (1.781477937 + k * (-1.821255978 + k * 1.330274429))))
+    series = k * (
+        0.31938153 + k * (-0.356563782 + k * (1.781477937 + k * (-1.821255978 + k * 1.330274429)))
+    )
     tail = 0.3989422804014327 * math.exp(-0.5 * d * d) * series
     return 1.0 - tail if d > 0 else tail
 
 
-def black_scholes_loop(spot: Array, strike: Array, years: Array, rate: float, sigma: float) -> Array:
+def black_scholes_loop(
+    spot: Array, strike: Array, years: Array, rate: float, sigma: float
+) -> Array:
     call, put = np.empty_like(spot), np.empty_like(spot)
     for i in prange(len(spot)):
         spread = sigma * math.sqrt(years[i])
@@ -120,7 +126,9 @@ def cases(dtype: str) -> dict[str, Workload]:
         f"black_scholes {dtype}": case(black_scholes, rows(1000, 1_000_000), *options),
         f"stencil {dtype}": case(stencil, rows(64, 2048), (["n", "n"], None)),
         f"kmeans_8x3 {dtype}": case(assign, rows(1000, 200_000), (["n", 3], wide), ([8, 3], wide)),
-        f"kmeans_32x32 {dtype}": case(assign, rows(200, 20_000), (["n", 32], wide), ([32, 32], wide)),
+        f"kmeans_32x32 {dtype}": case(
+            assign, rows(200, 20_000), (["n", 32], wide), ([32, 32], wide)
+        ),
     }
 
 

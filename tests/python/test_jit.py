@@ -30,12 +30,17 @@ def softmax(x, axis=-1):
     return e / e.sum(axis, keepdims=True)
 
 
-def test_it_compiles_once_for_each_dtype_and_rank(target):
-    calls = matrices() + matrices("float64") + matrices(shapes=[(1, 1), (9,), (3,)])
-    jitted = agrees(softmax.__wrapped__, *calls, *calls, compiles=3, target=target)
+def test_it_compiles_once_for_each_dtype_and_rank():
+    calls = matrices(shapes=[(9,), (3,), (1, 1)]) + matrices() + matrices("float64")
+    jitted = agrees(softmax.__wrapped__, *calls, *calls, compiles=3)
     assert jitted.kernel_count == 1
     assert "exp" in jitted.explain()
     assert jitted.explain(verbose=True) == jitted.executable.explain(verbose=True)
+
+
+def test_it_compiles_for_the_target():
+    jitted = agrees(formula("x * a + 1", "x, a"), (random(5), 2.0), target="cuda")
+    assert "__global__" in jitted.executable.source()
 
 
 def test_it_looks_like_the_function():
@@ -43,7 +48,7 @@ def test_it_looks_like_the_function():
     assert str(inspect.signature(softmax)) == "(x, axis=-1)"
     assert pickle.loads(pickle.dumps(softmax)) is softmax
     softmax(random(3))
-    with pytest.raises(TypeError, match="softmax.* unexpected keyword argument 'dim'"):
+    with pytest.raises(TypeError, match=r"softmax.* unexpected keyword argument 'dim'"):
         softmax(random(3), dim=0)
     with pytest.raises(tenfuse.Error, match="call it first"):
         tenfuse.jit(np.exp).explain()
@@ -66,13 +71,16 @@ def test_keywords_and_defaults_share_an_executable():
 
 
 def test_numbers_are_inputs():
-    function = formula("x * (a + 1) ** 2 - math.exp(a) + n // 2, x[n], a / 2, max(a, -9)", "x, a, n")
+    function = formula(
+        "x * (a + 1) ** 2 - math.exp(a) + n // 2, x[n], a / 2, max(a, -9)", "x, a, n"
+    )
     x = random(5)
     agrees(function, (x, 0.5, 3), (x, -0.0, -2), (x, 7.25, 0))
     agrees(formula("x * a", "x, a"), (x, 2), (x, 2.0), (x, np.float64(2)), (x, 2**70), compiles=3)
     assert agrees(formula("a + 1", "a"), (1,), (2,)).kernel_count == 0
 
 
+@pytest.mark.filterwarnings("ignore:divide by zero")
 def test_a_value_that_python_needs_selects_an_executable():
     def function(x, axis, steps, mode, shift):
         for _ in range(steps):
@@ -141,6 +149,8 @@ def test_bad_options_are_refused():
         tenfuse.jit(np.add, [["n"], ["n"]])(random(2), random(1))
     with pytest.raises(tenfuse.Error, match="MaskedArray"):
         tenfuse.jit(np.exp)(np.ma.masked_array([1.0]))
+    with pytest.raises(tenfuse.Error, match="bytearray; convert it"):
+        tenfuse.jit(np.add)(random(2), bytearray(2))
 
 
 Pair = collections.namedtuple("Pair", "low high")
@@ -198,14 +208,16 @@ def test_closures_containers_and_attributes_never_go_stale():
         offset = 0
 
     settings = types.ModuleType("settings")
+    terms = [0.0] * 99
     settings.gain, table, space, bias = 1, {"w": [np.ones(2)]}, types.SimpleNamespace(k=1), 0
 
     def function(x):
-        return x * table["w"][0] * settings.gain * space.k + bias + Defaults.offset
+        return x * table["w"][0] * settings.gain * space.k + bias + Defaults.offset + terms[7]
 
     jitted, x = tenfuse.jit(function), random(2)
     for change in [
         lambda: None,
+        lambda: terms.insert(7, 2.0),
         lambda: table["w"][0].fill(3),
         lambda: table.update(w=[np.arange(2)]),
         lambda: setattr(settings, "gain", 2),
@@ -240,6 +252,33 @@ def test_the_body_runs_only_when_it_is_traced():
     for dtype in ["float32", "int8"] * 2:
         jitted(random(2, dtype))
     assert (log, count) == (["float32", "int8"], 2)
+
+
+def test_state_that_results_depend_on_advances_with_each_call():
+    def make():
+        steps, is_first, total = 0, True, np.zeros(2)
+
+        @np.errstate(all="ignore")
+        def function(x):
+            nonlocal steps, is_first, total
+            steps += 1
+            total = x * 10 if is_first else total + x
+            is_first = False
+            return total / steps
+
+        return function
+
+    ours, theirs = tenfuse.jit(make()), make()
+    for seed in range(4):
+        x = random(2, "float64", seed)
+        assert_matches(ours(x), theirs(x))
+    assert ours.compile_count == 2
+
+
+def test_a_memo_gets_a_real_array():
+    memo = {}
+    agrees(lambda x: x * memo.setdefault("ramp", np.arange(3)), (random(3),))
+    assert type(memo["ramp"]) is np.ndarray
 
 
 def test_methods_read_and_set_attributes():
@@ -308,10 +347,12 @@ def test_tensors_of_other_libraries():
     assert_matches(softmax(torch.from_numpy(x)).numpy(), softmax(x))
     halves = torch.ones(3, dtype=torch.bfloat16)
     total = tenfuse.jit(lambda x, a: np.add(x, x, out=x).astype(np.float32).sum() * a)(halves, 2.0)
+    with pytest.raises(tenfuse.Error, match="shares memory"):
+        tenfuse.jit(lambda x, y: np.add(x, y, out=x))(x, torch.from_numpy(x)[1])
     assert (total.item(), halves.tolist()) == (12, [2, 2, 2])
 
 
-def test_cond_takes_one_branch(target):
+def test_cond_takes_one_branch():
     table = np.arange(3.0)
 
     def function(x, a):
@@ -320,7 +361,7 @@ def test_cond_takes_one_branch(target):
 
         return tenfuse.cond(x.sum() > 0, lambda x: {"y": x + table[2], "n": x.argmax()}, low, x)
 
-    jitted, x = tenfuse.jit(function, target=target), np.array([1.0, 2.0, -0.5])
+    jitted, x = tenfuse.jit(function), np.array([1.0, 2.0, -0.5])
     for arguments in [(x, 2.0), (-x, 3.0)]:
         result, expected = jitted(*arguments), function(*arguments)
         assert_matches(result["y"], expected["y"])

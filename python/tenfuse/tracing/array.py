@@ -15,9 +15,15 @@ from tenfuse.tracing.number import Number
 from tenfuse.tracing.trace import current
 
 # Those that are the NumPy function of the same name.
-_METHODS = """all any argmax argmin argsort clip copy cumprod cumsum diagonal dot max mean min nonzero
-    prod ravel repeat round squeeze std sum swapaxes take trace var""".split()
-_IN_PLACE = "add sub mul matmul truediv floordiv mod pow lshift rshift and xor or".split()
+_METHODS = [
+    "all", "any", "argmax", "argmin", "argsort", "clip", "copy", "cumprod", "cumsum", "diagonal",
+    "dot", "max", "mean", "min", "nonzero", "prod", "ravel", "repeat", "round", "squeeze", "std",
+    "sum", "swapaxes", "take", "trace", "var",
+]  # fmt: skip
+_IN_PLACE = [
+    "add", "sub", "mul", "matmul", "truediv", "floordiv", "mod", "pow", "lshift", "rshift", "and",
+    "xor", "or",
+]  # fmt: skip
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,54 +40,58 @@ class Array(NDArrayOperatorsMixin):
     def __init__(self, value: Variable | View, *, scalar: bool = False, weak: bool = False) -> None:
         self.trace = current()
         self.body = self.trace.body
-        self.view = value if isinstance(value, View) else None
-        self._base_variable = self.view and self.view.base.variable
+        self._view = value if isinstance(value, View) else None
+        self._base_variable = self._view and self._view.base.unfinished
         self._variable = value.read(value.base.variable) if isinstance(value, View) else value
         self.is_scalar = (scalar or weak) and not self._variable.shape
-        # It promotes as Python's int and float do.
+        # It promotes as Python's own numbers do.
         self.is_weak = weak
         self.as_size: Size | None = None
         self.indexed_from: tuple[Array, object] | None = None
 
     @property
     def variable(self) -> Variable:
+        return self.trace.chains.finished(self.unfinished, self.trace.body)
+
+    @property
+    def unfinished(self) -> Variable:
+        """The variable, for a pointwise operator to go on from."""
         self.trace.require_active()
-        if self.view is None:
+        if self._view is None:
             return self._variable
-        base = self.view.base.variable
-        if base is self._base_variable:
+        if self._view.base.unfinished is self._base_variable:
             return self._variable
-        self._require_shared_memory(self.view)
-        return self.view.read(base)
+        self._require_shared_memory(self._view)
+        return self._view.read(self._view.base.variable)
 
     def store(self, variable: Variable) -> None:
         if self.is_scalar:
             raise Error("a scalar cannot be changed in place")
-        if self.view is None:
+        if self._view is None:
             if self.body is not self.trace.body:
                 raise Error(
                     "the body of a cond or while_loop cannot change an array from outside it; "
                     "change a copy, and return that"
                 )
             self._variable = variable
-        elif self.view.write is None:
+        elif self._view.write is None:
             raise Error("assignment destination is read-only")
         else:
-            self._require_shared_memory(self.view)
-            self.view.base.store(self.view.write(self.view.base.variable, variable))
+            self._require_shared_memory(self._view)
+            self._view.base.store(self._view.write(self._view.base.variable, variable))
 
     def _require_shared_memory(self, view: View) -> None:
         if not view.needs_contiguous_base:
             return
         base = view.base
-        while base.view and base.view.needs_contiguous_base:
-            base = base.view.base
+        while base._view and base._view.needs_contiguous_base:
+            base = base._view.base
         # NumPy lays a result out like its operands, so each input has a say.
         flags = [
             Number(self.trace, self.trace.host.call(_is_contiguous, source))
             for source in self.trace.array_sources
         ]
-        if base.view or self.trace.has_reordered_axes or not all(flags):
+        if base._view or self.trace.has_reordered_axes or not all(flags):
             raise Error(
                 "an array is changed after a reshape that may be a view or a copy, since the array "
                 "is not known to be contiguous; call copy() on the reshaped array"
@@ -101,7 +111,7 @@ class Array(NDArrayOperatorsMixin):
 
     @property
     def size(self) -> Any:
-        return size_value(math.prod(self._variable.shape))  # type: ignore[type-var]
+        return size_value(math.prod(self._variable.shape))
 
     @property
     def itemsize(self) -> int:
@@ -120,10 +130,10 @@ class Array(NDArrayOperatorsMixin):
         return self
 
     @property  # type: ignore[misc]
-    def __class__(self) -> type:  # type: ignore[override]
+    def __class__(self) -> type:
         """`isinstance` takes the same branch as it would in NumPy."""
         if self.is_weak:
-            return float if self.dtype.kind == "f" else int
+            return type(self.dtype.type(0).item())
         return self.dtype.type if self.is_scalar else np.ndarray
 
     def astype(self, dtype: Any, *, copy: bool = True) -> Any:

@@ -7,7 +7,14 @@ import numpy as np
 
 from tenfuse._core import Error, Variable
 from tenfuse.tracing.array import Array
-from tenfuse.tracing.operands import as_array, holds_traced, operand, result_type, variable, weak_type
+from tenfuse.tracing.operands import (
+    as_array,
+    holds_traced,
+    operand,
+    result_type,
+    variable,
+    weak_type,
+)
 from tenfuse.tracing.trace import active, current
 
 # How a value crosses the edge of a body: its dtype, and whether it is a scalar, and a weak one.
@@ -123,6 +130,8 @@ def while_loop(
 
     return tuple(
         carried.values(
-            _until_settled(lambda: trace.builder.while_loop(goes_on, trip, carried.variables(state)))
+            _until_settled(
+                lambda: trace.builder.while_loop(goes_on, trip, carried.variables(state))
+            )
         )
     )

@@ -48,7 +48,10 @@ class HostCode:
         self._lines[None, condition] = None
 
     def guard_type(self, name: str) -> None:
-        self.guard(f"{self.call(type, name)} is {self.constant(type(self._values[name]))}")
+        self.guard(self._is_type(name))
+
+    def _is_type(self, name: str) -> str:
+        return f"{self.call(type, name)} is {self.constant(type(self._values[name]))}"
 
     def guard_value(self, name: str) -> None:
         expected = self.constant(self._values[name])
@@ -57,6 +60,18 @@ class HostCode:
     def ignore(self, name: str) -> None:
         """Drops the guards on a value that tracing itself changes, such as a log."""
         self._ignored.add(name)
+
+    def matters(self, name: str, uses: list[str]) -> bool:
+        """Whether its value reaches one of those expressions, or a guard."""
+        guards = [
+            text for target, text in self._lines if not target and text != self._is_type(name)
+        ]
+        return not self._with_dependents({name}).isdisjoint(
+            _TEMPORARY.findall(" ".join(uses + guards))
+        )
+
+    def run_now(self, statement: str) -> None:
+        exec(statement, self._constants, self._values)
 
     def function(self, signature: inspect.Signature, ending: list[str]) -> Callable[..., Any]:
         """It has the traced function's own parameters, so Python does the binding."""
@@ -74,11 +89,15 @@ class HostCode:
         function: Callable[..., Any] = self._constants["run"]
         return function
 
-    def _needed_lines(self, ending: list[str]) -> list[str]:
-        ignored = set(self._ignored)
+    def _with_dependents(self, names: set[str]) -> set[str]:
+        found = set(names)
         for name, text in self._lines:
-            if name and ignored.intersection(_TEMPORARY.findall(text)):
-                ignored.add(name)
+            if name and found.intersection(_TEMPORARY.findall(text)):
+                found.add(name)
+        return found
+
+    def _needed_lines(self, ending: list[str]) -> list[str]:
+        ignored = self._with_dependents(self._ignored)
         needed = set(_TEMPORARY.findall(" ".join(ending)))
         miss = self.constant(MISS)
         lines = []

@@ -45,10 +45,10 @@ class Jitted(Inlined):
         functools.update_wrapper(self, function, updated=())
         self._name = getattr(function, "__name__", type(function).__name__)
         self._package = package_of(getattr(function, "__module__", None))
-        try:
-            self._signature = inspect.signature(function, follow_wrapped=False)
-        except ValueError:  # Some builtins have none.
-            self._signature = inspect.signature(_NO_ENTRY.run)
+        # The defaults that a ufunc or a builtin claims are not always valid arguments.
+        is_python = isinstance(function, types.FunctionType | types.MethodType)
+        described = function if is_python else _NO_ENTRY.run
+        self._signature = inspect.signature(described, follow_wrapped=False)
         self._spec = input_spec
         self._static = {static} if isinstance(static, str) else set(static)
         if unknown := self._static - self._signature.parameters.keys():
@@ -148,9 +148,13 @@ class Jitted(Inlined):
             spec.require_used()
             for declaration in early_inputs:
                 trace.declare(declaration)
-            call = inspect.BoundArguments(self._signature, arguments)  # type: ignore[arg-type]
+            call = inspect.BoundArguments(self._signature, arguments)
             returned = sources.function(self.__wrapped__)(*call.args, **call.kwargs)
             return Results(trace, sources, returned)
+        except BaseException:
+            for watched in sources.watched:
+                watched.undo()
+            raise
         finally:
             active.reset(token)
 

@@ -86,7 +86,7 @@ class Number:
         return getattr(self.value if depends_on_type_alone else self.fixed(), name)
 
     @property  # type: ignore[misc]
-    def __class__(self) -> type:  # type: ignore[override]
+    def __class__(self) -> type:
         """`isinstance` takes the same branch as it would on the number."""
         return type(self.value)
 

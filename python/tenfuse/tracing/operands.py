@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tenfuse._core import Error, Size, Variable
-from tenfuse.tracing import dispatch
+from tenfuse.tracing import chains, dispatch
 from tenfuse.tracing.array import Array
 from tenfuse.tracing.number import Number
 from tenfuse.tracing.trace import builder, current
@@ -31,7 +31,7 @@ def is_float(dtype: np.dtype[Any]) -> bool:
 def weak_type(value: Any) -> type | None:
     """int or float, if the value promotes as those do."""
     if isinstance(value, Array):
-        return value.__class__ if value.is_weak else None
+        return value.__class__ if value.is_weak and value.dtype.kind != "b" else None
     kind = type(value.value if isinstance(value, Number) else value)
     return kind if kind in (int, float) else None
 
@@ -63,13 +63,27 @@ def as_array(value: Any) -> Array:
 
 
 def variable(value: Any, dtype: np.dtype[Any] | None = None) -> Variable:
+    trace = current()
+    return trace.chains.finished(_unfinished(value, dtype), trace.body)
+
+
+def pointwise(
+    loop: chains.Loop, values: Sequence[Any], dtypes: Sequence[np.dtype[Any]]
+) -> Variable:
+    """`loop(builder, *variables)`, with each value in its dtype."""
+    return current().chains.apply(loop, list(map(_unfinished, values, dtypes)))
+
+
+def _unfinished(value: Any, dtype: np.dtype[Any] | None) -> Variable:
     if dtype is not None and isinstance(value, Number):
         result = _number_variable(value, dtype)
     elif dtype is not None and weak_type(value) and not isinstance(value, Array):
         result = builder().constant(np.asarray(value, dtype))
     else:
-        result = as_array(value).variable
-    return result if dtype is None or dtype == result.dtype else builder().cast(result, dtype.name)
+        result = as_array(value).unfinished
+    if dtype is None or dtype == result.dtype:
+        return result
+    return current().chains.apply(lambda b, x: b.cast(x, dtype.name), [result])
 
 
 def fits(value: Any, dtype: np.dtype[Any]) -> bool:
@@ -81,9 +95,9 @@ def _number_variable(number: Number, dtype: np.dtype[Any]) -> Variable:
     trace = current()
     number.trace.require_active()
     is_int = type(number.value) is int
-    if is_int and dtype.kind in "iu":
-        if (number.as_size is None or dtype != np.int64) and not fits(number, dtype):
-            raise OverflowError(f"Python integer {number.value} out of bounds for {dtype}")
+    always_fits = number.as_size is not None and dtype == np.int64
+    if is_int and dtype.kind in "iu" and not always_fits and not fits(number, dtype):
+        raise OverflowError(f"Python integer {number.value} out of bounds for {dtype}")
     if number.as_size is not None:
         return trace.builder.cast(number.as_size, "int64")
     source = number.name
@@ -125,9 +139,7 @@ def broadcast(x: Variable, shape: Sizes) -> Variable:
     """As in an assignment, which also drops leading axes of size 1."""
     if (extra := len(x.shape) - len(shape)) > 0:
         x = builder().squeeze(x, range(extra))
-    if x.shape == tuple(shape):
-        return x
-    return builder().broadcast_to(x, shape, range(len(shape) - len(x.shape), len(shape)))
+    return chains.broadcast(builder(), x, shape)
 
 
 def with_shape(x: Variable, shape: Sizes) -> Variable:

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from tenfuse._core import Error, Executable, Program, Variable
+from tenfuse._core import Error, Executable, Program
 from tenfuse.tracing.array import Array
+from tenfuse.tracing.libraries import package_of
 from tenfuse.tracing.number import Number
-from tenfuse.tracing.operands import holds_traced
 from tenfuse.tracing.sources import Sources
 from tenfuse.tracing.trace import Trace
 
@@ -21,24 +21,39 @@ _IMMUTABLE = (type(None), int, float, complex, str, bytes, np.generic, np.dtype,
 class Results:
     def __init__(self, trace: Trace, sources: Sources, returned: Any) -> None:
         self._trace, self._host, self._sources = trace, trace.host, sources
-        self._outputs: list[Variable] = []
         self._names = dict(sources.originals)
         self._lines: list[str] = []
-        sources.check_containers()
+        for watched in sources.watched:
+            watched.settle(trace.host)
         self._changed = [
-            each for each in sources.inputs if each.array.variable is not each.first_variable
+            each for each in sources.inputs if each.array.unfinished is not each.first_variable
         ]
+        for each in self._changed:
+            kind = type(trace.host.assign(each.source)[1])
+            if package_of(kind.__module__) not in ("numpy", "torch", "cupy"):
+                raise Error(f"the function changes an input, which is a read-only {kind.__name__}")
         self._outputs = [each.array.variable for each in self._changed]
         result = self._expression(returned)
-        for scope in sources.scopes:
-            for key, value in scope.changes().items():
-                if holds_traced(value):
-                    self._lines.append(f"{scope.place(key)} = {self._expression(value)}")
-                    continue
-                if key in scope.read_so_far:
-                    self._host.ignore(self._host.assign(scope.place(key))[0])
-                scope.write(key, value)
+        self._add_stores(result)
         self._lines.append(f"return {result}")
+
+    def _add_stores(self, result: str) -> None:
+        stores, counts = {}, {}
+        for scope in self._sources.scopes:
+            for key, value in scope.changes().items():
+                place, before = scope.place(key), scope.read_so_far.get(key)
+                stores[place] = self._expression(value)
+                is_int = isinstance(before, Number) and type(before.value) is int
+                if is_int and isinstance(value, Number) and not scope.is_argument:
+                    counts[place] = self._host.assign(place)[0]
+        for place, text in stores.items():
+            others = [stores[other] for other in stores if other != place]
+            uses = [result, *self._trace.sources.values(), *others]
+            if place in counts and not self._host.matters(counts[place], uses):
+                # No result depends on this count, so like a log it records the traces.
+                self._host.run_now(f"{place} = {text}")
+            else:
+                self._lines.append(f"{place} = {text}")
 
     def _expression(self, value: Any) -> str:
         host = self._host
@@ -65,8 +80,8 @@ class Results:
             fields = {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
             return host.call(_instance, host.constant(value.__class__), self._expression(fields))
         raise Error(
-            f"jit cannot return a {type(value).__name__}; results are arrays and numbers, in tuples, "
-            "lists, dicts and dataclasses"
+            f"jit cannot return or store a {type(value).__name__}; results are arrays and numbers, in "
+            "tuples, lists, dicts and dataclasses"
         )
 
     def _output(self, array: Array) -> str:
@@ -117,12 +132,21 @@ def _instance(kind: type, fields: dict[str, Any]) -> object:
     return instance
 
 
+def _span(array: Any) -> tuple[int, int]:
+    """The addresses of an array's memory, as far as its library tells."""
+    if isinstance(array, np.ndarray):
+        return np.lib.array_utils.byte_bounds(array)
+    if not hasattr(array, "data_ptr"):
+        return id(array), id(array) + 1
+    last = sum((size - 1) * step for size, step in zip(array.shape, array.stride(), strict=True))
+    return array.data_ptr(), array.data_ptr() + (last + 1 if array.numel() else 0) * array.itemsize
+
+
 def _require_apart(a: Any, b: Any) -> None:
     if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
-        shared = np.shares_memory(a, b)
-    elif hasattr(a, "untyped_storage") and hasattr(b, "untyped_storage"):
-        shared = a.numel() > 0 and a.untyped_storage().data_ptr() == b.untyped_storage().data_ptr()
+        shared = (a is b or a.base is not None or b.base is not None) and np.shares_memory(a, b)
     else:
-        shared = a is b
+        starts, ends = zip(_span(a), _span(b), strict=True)
+        shared = max(starts) < min(ends)
     if shared:
         raise Error("the function changes an array that shares memory with another of its inputs")

@@ -5,29 +5,31 @@ Functions are copied so that they read theirs through here.
 """
 
 import argparse
-import builtins
+import array
 import collections
+import copy
 import dataclasses
 import enum
 import functools
 import inspect
 import operator
 import types
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from tenfuse._core import Error
 from tenfuse.tracing.array import Array
+from tenfuse.tracing.containers import Watched, holds_exactly, items_of
 from tenfuse.tracing.libraries import is_library
 from tenfuse.tracing.number import Number, is_scalar
+from tenfuse.tracing.scopes import Globals, Scope, stored_names
 from tenfuse.tracing.spec import InputSpec
 from tenfuse.tracing.stand_ins import stand_in
 from tenfuse.tracing.trace import Trace
 
-_SEQUENCES = (list, tuple)
-_MAPPINGS = (dict, collections.OrderedDict)
+_FEW_ITEMS = 16
 _NAMESPACES = (types.SimpleNamespace, argparse.Namespace)
 
 
@@ -49,51 +51,17 @@ class Inlined:
     __wrapped__: Callable[..., Any]
 
 
-@dataclasses.dataclass
-class Scope:
-    """Globals, a closure's cell or an object's attributes. Stores wait for the trace to succeed."""
-
-    sources: "Sources"
-    place: Callable[[str], str]  # A name's expression in the host code.
-    write: Callable[[str, Any], None]
-    role: Role
-    read_so_far: dict[str, Any] = dataclasses.field(default_factory=dict)
-    stored: Callable[[], Mapping[str, Any]] = dict
-
-    def read(self, name: str) -> Any:
-        if name not in self.read_so_far:
-            self.read_so_far[name] = self.sources.adapt(self.place(name), name, self.role)
-        return self.read_so_far[name]
-
-    def changes(self) -> dict[str, Any]:
-        seen = self.read_so_far
-        return {k: v for k, v in self.stored().items() if k not in seen or seen[k] is not v}
-
-
-class _Globals(dict[str, Any]):
-    """Holds only what the function stores. Python asks `__missing__` for the rest."""
-
-    def __init__(self, original: dict[str, Any], scope: Scope) -> None:
-        super().__init__((key, original[key]) for key in original if key.startswith("__"))
-        self._original, self._scope = original, scope
-        scope.stored = lambda: {k: v for k, v in self.items() if not k.startswith("__")}
-
-    def __missing__(self, name: str) -> Any:
-        if name in self._original:
-            return self._scope.read(name)
-        return stand_in(vars(builtins)[name])
-
-
 class Sources:
     def __init__(self, trace: Trace, spec: InputSpec, own_package: str) -> None:
         self.inputs: list[Input] = []
         self.scopes: list[Scope] = []
+        self.watched: list[Watched] = []
         self.originals: dict[int, str] = {}  # For each stand-in's id, its value in the host code.
         self._trace, self._host, self._spec = trace, trace.host, spec
         self._own_package = own_package
         self._seen: dict[int, tuple[str, Any]] = {}
         self._copied: dict[int, Any] = {}
-        self._containers: list[tuple[str, str, Any, list[Any]]] = []
+        self._stored_names: set[str] = set()
 
     def adapt(self, expression: str, label: str, role: Role) -> Any:
         host = self._host
@@ -110,7 +78,7 @@ class Sources:
             return adapted
         if hasattr(kind, "__dlpack__"):
             adapted = self._array(name, value, label, role)
-        elif kind in _SEQUENCES + _MAPPINGS or (isinstance(value, tuple) and hasattr(kind, "_make")):
+        elif isinstance(value, list | dict) or kind is tuple or hasattr(kind, "_fields"):
             adapted = self._container(name, value, label, role)
         elif isinstance(value, types.MethodType):
             host.guard_type(name)
@@ -129,11 +97,11 @@ class Sources:
             adapted = self._object(name, value, role)
         else:
             host.guard_value(name)
-            return self._fixed(name, value)
+            return self._fixed(name, value, label)
         self._seen[id(value)] = name, adapted
         return adapted
 
-    def _fixed(self, name: str, value: Any) -> Any:
+    def _fixed(self, name: str, value: Any, label: str) -> Any:
         if isinstance(value, Inlined):
             return self.function(value.__wrapped__)
         if isinstance(value, types.FunctionType) and stand_in(value) is value:
@@ -141,6 +109,7 @@ class Sources:
         if isinstance(value, types.ModuleType) and not self._is_library(value.__name__):
             return self._copied.setdefault(id(value), self._object(name, value, Role.CAPTURED))
         if isinstance(value, type) and not self._is_library(value.__module__):
+            self.watched.append(Watched(vars(value), name, label))
             for key, each in vars(value).items():
                 if type(each) is np.ndarray:
                     self._frozen(*self._host.assign(f"{name}.{key}"))
@@ -148,7 +117,9 @@ class Sources:
                     self._host.guard_value(self._host.assign(f"{name}.{key}")[0])
         elif isinstance(value, set | collections.deque):
             self._host.guard(f"{name} == {self._host.constant(value.copy())}")
-            self._containers.append((name, "a collection", value, _items(value)))
+            self.watched.append(Watched(value, name, label))
+        elif _is_foreign_array(value):
+            raise Error(f"'{label}' is a {type(value).__name__}; convert it with np.asarray first")
         return stand_in(value)
 
     def _is_library(self, module: str | None) -> bool:
@@ -173,36 +144,40 @@ class Sources:
             host.guard(f"{name}.shape == {tuple(shape)}")
         host.guard(f"{name}.dtype == {host.constant(value.dtype)}")
         dtype = getattr(value.dtype, "name", str(value.dtype)).removeprefix("torch.")
-        array = Array(trace.input(name, label, dtype, shape))
-        array.body = None
+        traced = Array(trace.input(name, label, dtype, shape))
+        traced.body = None
         trace.array_sources.append(name)
-        self.inputs.append(Input(array, array.variable, name))
-        self.originals[id(array)] = name
-        return array
+        self.inputs.append(Input(traced, traced.unfinished, name))
+        self.originals[id(traced)] = name
+        return traced
 
     def _frozen(self, name: str, value: Any) -> Any:
         """NumPy may compute anything from it while tracing, so each call compares its contents."""
-        copy = value.copy()
-        copy.flags.writeable = False
-        self._host.guard(self._host.call(_same_contents, name, self._host.constant(copy)))
-        return copy
+        frozen = value.copy("K")
+        frozen.flags.writeable = False
+        self._host.guard(self._host.call(_same_contents, name, self._host.constant(frozen)))
+        return frozen
 
     def _container(self, name: str, value: Any, label: str, role: Role) -> Any:
         host = self._host
         self._seen[id(value)] = name, value  # It may hold itself.
         host.guard_type(name)
         if isinstance(value, dict):
-            keys = tuple(value)
-            host.guard(f"{host.call(tuple, name)} == {host.constant(keys)}")
+            keys, items = tuple(value), list(value.values())
         else:
-            keys = tuple(range(len(value)))
-            host.guard(f"{host.call(len, name)} == {len(value)}")
-        items = [self.adapt(f"{name}[{host.constant(k)}]", f"{label}_{k}", role) for k in keys]
+            keys, items = tuple(range(len(value))), list(value)
         adapted = value
-        if any(each is not value[key] for key, each in zip(keys, items, strict=True)):
-            make = getattr(type(value), "_make", type(value))
-            adapted = make(zip(keys, items, strict=True) if isinstance(value, dict) else items)
-        self._containers.append((name, label, adapted, _items(adapted)))
+        if role is Role.CAPTURED and len(items) > _FEW_ITEMS and all(map(is_scalar, items)):
+            host.guard(host.call(holds_exactly, name, host.constant(items_of(value))))
+        else:
+            if isinstance(value, dict):
+                host.guard(f"{host.call(tuple, name)} == {host.constant(keys)}")
+            else:
+                host.guard(f"{host.call(len, name)} == {len(value)}")
+            new = [self.adapt(f"{name}[{host.constant(k)}]", f"{label}_{k}", role) for k in keys]
+            if any(map(operator.is_not, new, items)):
+                adapted = _refilled(value, dict(zip(keys, new, strict=True)))
+        self.watched.append(Watched(adapted, name, label, is_copy=adapted is not value))
         return adapted
 
     def function(self, original: Any) -> Any:
@@ -210,47 +185,51 @@ class Sources:
             return self.function(original.__wrapped__)
         if not isinstance(original, types.FunctionType):
             return self.adapt(self._host.constant(original), "function", Role.CAPTURED)
-        if self._is_library(original.__globals__.get("__name__")):
+        # A library's decorator gives its wrapper the module of the user's function.
+        if all(map(self._is_library, (original.__module__, original.__globals__.get("__name__")))):
             return original
         if id(original) in self._copied:
             return self._copied[id(original)]
+        self._stored_names.update(stored_names(original.__code__))
         cells = original.__closure__ or ()
         new = [cell for cell in cells if id(cell) not in self._copied]
         closure = tuple(self._copied.setdefault(id(cell), types.CellType()) for cell in cells)
         scope = self._globals(original.__globals__)
-        copy = types.FunctionType(original.__code__, scope, original.__name__, None, closure)
-        vars(copy).update(vars(original))
-        self._copied[id(original)] = copy
+        twin = types.FunctionType(original.__code__, scope, original.__name__, None, closure)
+        twin.__dict__ = vars(original)
+        self._copied[id(original)] = twin
         name = self._host.constant(original)
-        self.originals[id(copy)] = name
+        self.originals[id(twin)] = name
         for defaults in ("__defaults__", "__kwdefaults__"):
             if getattr(original, defaults):
-                setattr(copy, defaults, self.adapt(f"{name}.{defaults}", "default", Role.CAPTURED))
+                setattr(twin, defaults, self.adapt(f"{name}.{defaults}", "default", Role.CAPTURED))
         for label, cell in zip(original.__code__.co_freevars, cells, strict=True):
             if any(cell is each for each in new):
                 self._fill(cell, label)
-        return copy
+        return twin
 
-    def _scope(self, place: Callable[[str], str], write: Any, role: Role) -> Scope:
-        self.scopes.append(Scope(self, place, write, role))
+    def _scope(self, place: Callable[[str], str], role: Role) -> Scope:
+        def adapt(expression: str, name: str) -> Any:
+            # A number that the function also stores, such as a step count, is no constant.
+            varies = name in self._stored_names and is_scalar(self._host.assign(expression)[1])
+            return self.adapt(expression, name, Role.ARGUMENT if varies else role)
+
+        self.scopes.append(Scope(place, adapt, is_argument=role is Role.ARGUMENT))
         return self.scopes[-1]
 
     def _globals(self, original: dict[str, Any]) -> Any:
         if id(original) not in self._copied:
             name = self._host.constant(original)
-            scope = self._scope(lambda key: f"{name}[{key!r}]", original.__setitem__, Role.CAPTURED)
-            self._copied[id(original)] = _Globals(original, scope)
+            scope = self._scope(lambda key: f"{name}[{key!r}]", Role.CAPTURED)
+            self._copied[id(original)] = Globals(original, scope)
         return self._copied[id(original)]
 
     def _fill(self, cell: types.CellType, label: str) -> None:
-        copy = self._copied[id(cell)]
-        place = f"{self._host.constant(cell)}.cell_contents"
-        scope = self._scope(
-            lambda _: place, lambda _, value: setattr(cell, "cell_contents", value), Role.CAPTURED
-        )
-        scope.stored = lambda: {label: copy.cell_contents} if copy != types.CellType() else {}
-        if cell != types.CellType():
-            copy.cell_contents = scope.read(label)
+        own, empty = self._copied[id(cell)], types.CellType()
+        scope = self._scope(lambda _: f"{self._host.constant(cell)}.cell_contents", Role.CAPTURED)
+        scope.stored = lambda: {label: own.cell_contents} if own != empty else {}
+        if cell != empty:
+            own.cell_contents = scope.read(label)
 
     def _is_plain_object(self, value: object) -> bool:
         classes = type(value).__mro__[:-1]
@@ -262,8 +241,8 @@ class Sources:
 
     def _object(self, name: str, original: Any, role: Role) -> Any:
         """An instance of a subclass, which reads each attribute from the original."""
-        kind = type(original)
-        scope = self._scope(lambda key: f"{name}.{key}", functools.partial(setattr, original), role)
+        kind: Any = type(original)
+        scope = self._scope(lambda key: f"{name}.{key}", role)
         stored: dict[str, Any] = {}
         scope.stored = lambda: stored
 
@@ -292,28 +271,26 @@ class Sources:
         members["__getattribute__"] = read
         members["__setattr__"] = lambda _, key, value: stored.__setitem__(key, value)
         members["__del__"] = lambda _: None
-        subclass: Any = type(kind)(kind.__name__, (kind,), members)
+        subclass = type(kind)(kind.__name__, (kind,), members)
         instance = kind.__new__(subclass)
         self.originals[id(instance)] = name
         return instance
 
-    def check_containers(self) -> None:
-        """One that tracing has changed is taken for a log, and later calls leave it alone."""
-        for name, label, container, before in self._containers:
-            after = _items(container)
-            if len(after) == len(before) and all(map(operator.is_, after, before)):
-                continue
-            is_copy = container is not self._host.assign(name)[1]
-            if is_copy or any(isinstance(each, Array) for each in after):
-                raise Error(
-                    f"the function changes '{label}', a {type(container).__name__} from outside it "
-                    "that holds traced values; return the new values instead"
-                )
-            self._host.ignore(name)
+
+def _refilled(container: Any, items: dict[Any, Any]) -> Any:
+    if isinstance(container, tuple):
+        return getattr(type(container), "_make", tuple)(items.values())
+    refilled = copy.copy(container)
+    for key, item in items.items():
+        refilled[key] = item
+    return refilled
 
 
-def _items(container: Any) -> list[Any]:
-    return [*container, *container.values()] if isinstance(container, dict) else list(container)
+def _is_foreign_array(value: object) -> bool:
+    """NumPy would read it while tracing, and no guard could tell when its elements change."""
+    if isinstance(value, array.array | bytearray | memoryview):
+        return True
+    return hasattr(type(value), "__array__") and not isinstance(value, np.generic)
 
 
 def _same_contents(a: Any, b: Any) -> bool:

@@ -22,9 +22,13 @@ class InputSpec:
             is_nested = any(isinstance(each, list | tuple) for each in spec)
             self._in_order = list(spec) if is_nested or not spec else [spec]
         elif spec is not None:
-            raise Error(f"jit: input_spec must be a shape, a list of shapes or a dict, got {spec!r}")
+            raise Error(
+                f"jit: input_spec must be a shape, a list of shapes or a dict, got {spec!r}"
+            )
         for shape in (*self._named.values(), *self._in_order):
-            if shape is not None and not (isinstance(shape, list | tuple) and all(map(_is_size, shape))):
+            if shape is not None and not (
+                isinstance(shape, list | tuple) and all(map(_is_size, shape))
+            ):
                 raise Error(f"jit: a shape in input_spec lists ints, names and None, got {shape!r}")
 
     def shape_of(self, label: str, rank: int) -> list[int | str | None]:

@@ -28,7 +28,7 @@ def _maker(original: Callable[..., Any]) -> Callable[..., Any]:
 
     def make(*args: Any, **kwargs: Any) -> Any:
         if not holds_traced([args, kwargs]):
-            if current().eager:
+            if current().eager or any(isinstance(each, np.ndarray) for each in args):
                 return original(*args, **kwargs)
             current().could_be_eager = True
         return dispatch.call(original, args, kwargs)
@@ -71,7 +71,9 @@ def _stand_ins() -> dict[int, Any]:
 
 def stand_in(value: Any) -> Any:
     """What traced code gets in place of something from a library: mostly the thing itself."""
-    owner = value.__self__ if isinstance(value, types.BuiltinMethodType | types.MethodType) else value
+    owner = (
+        value.__self__ if isinstance(value, types.BuiltinMethodType | types.MethodType) else value
+    )
     if value is np.random or value is random or isinstance(owner, _GENERATORS):
         raise Error(
             "random numbers drawn while tracing would be the same in every call; pass them in as "

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 import ml_dtypes  # noqa: F401  It teaches NumPy the name "bfloat16".
 
 from tenfuse._core import Error, NetBuilder, Size, Variable
+from tenfuse.tracing.chains import Chains
 from tenfuse.tracing.host import HostCode
 
 Declaration = tuple[str, str, tuple[int | str, ...]]  # An input's name, dtype and shape.
@@ -32,6 +33,7 @@ class InputInsideBody(BaseException):
 class Trace:
     def __init__(self, name: str, host: HostCode, *, eager: bool) -> None:
         self.builder = NetBuilder(name)
+        self.chains = Chains(self.builder, self._is_one_now)
         self.host = host
         # If eager, arrays that depend on no argument are left to NumPy.
         self.eager = eager
@@ -47,7 +49,9 @@ class Trace:
         name, dtype, shape = declaration
         self.inputs[name] = self.builder.create_input(dtype, shape, name)
 
-    def input(self, source: str, label: str, dtype: str, shape: Sequence[int | str | None]) -> Variable:
+    def input(
+        self, source: str, label: str, dtype: str, shape: Sequence[int | str | None]
+    ) -> Variable:
         """The input that the host code gives as `source`. A size of None is a new symbol."""
         for name, known in self.sources.items():
             if known == source:
@@ -77,6 +81,10 @@ class Trace:
             return self._symbols[word[1]]
 
         return re.sub(r"([^\W\d]\w*)(\(?)", translate, repr(size))
+
+    def _is_one_now(self, size: Size) -> bool:
+        expression = self.size_on_host(size)
+        return expression is not None and self.host.assign(expression)[1] == 1
 
     @contextlib.contextmanager
     def inside_body(self) -> Iterator[None]:

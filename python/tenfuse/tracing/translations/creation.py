@@ -93,7 +93,9 @@ def _arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> A
 
 
 @translates(np.linspace)
-def _linspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True, *, dtype: Any = None) -> Any:
+def _linspace(
+    start: Any, stop: Any, num: Any = 50, endpoint: Any = True, *, dtype: Any = None
+) -> Any:
     if not holds_traced([start, stop, num]):
         return as_array(np.linspace(start, stop, num, bool(endpoint), dtype=dtype))
     real = result_type(start, stop, 1.0)
@@ -121,7 +123,7 @@ def _meshgrid(*xi: Any, indexing: str = "xy", sparse: bool = False) -> tuple[Any
     axes = list(range(len(xi)))
     if indexing == "xy":
         axes[:2] = axes[:2][::-1]
-    lines = [
+    lines: list[Any] = [
         np.ravel(as_array(x))[tuple(slice(None) if i == axis else None for i in range(len(xi)))]
         for x, axis in zip(xi, axes, strict=True)
     ]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tenfuse._core import Error
+from tenfuse._core import Error, NetBuilder
 from tenfuse.tracing.array import Array
 from tenfuse.tracing.dispatch import translates
 from tenfuse.tracing.number import fixed
@@ -15,6 +15,7 @@ from tenfuse.tracing.operands import (
     fits,
     is_float,
     operand,
+    pointwise,
     result_type,
     variable,
     weak_type,
@@ -27,8 +28,8 @@ def _where(condition: Any, *choices: Any) -> Any:
     if not choices:
         return np.nonzero(as_array(condition))
     dtype = result_type(*choices)
-    x, y = (variable(each, dtype) for each in choices)
-    return Array(builder().select(variable(condition, np.dtype(bool)), x, y))
+    dtypes = [np.dtype(bool), dtype, dtype]
+    return Array(pointwise(NetBuilder.select, [condition, *choices], dtypes))
 
 
 @translates(np.select)
@@ -44,10 +45,12 @@ def astype(x: Any, dtype: Any, *, copy: bool = True) -> Array:
     array = as_array(x)
     if array.dtype == dtype and not copy:
         return array
-    b, source, target = builder(), array.variable, np.dtype(dtype)
+    via = target = np.dtype(dtype)
     if is_float(array.dtype) and target.kind in "iu" and target.itemsize < 8:
-        source = b.cast(source, "int32" if target != np.uint32 else "int64")  # NumPy wraps the rest.
-    return Array(b.cast(source, target.name), scalar=array.is_scalar)
+        # NumPy wraps a float that a narrow integer cannot hold, where the builder saturates.
+        via = np.dtype(np.int64 if target == np.uint32 else np.int32)
+    result = pointwise(lambda b, x: b.cast(x, target.name), [array], [via])
+    return Array(result, scalar=array.is_scalar)
 
 
 @translates(np.copyto)
@@ -68,7 +71,7 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
     result: Any = as_array(a)
     low, high = a_min if min is None else min, a_max if max is None else max
     dtype = result_type(result, *[each for each in (low, high) if each is not None])
-    result = Array(variable(result, dtype), scalar=True)
+    result = astype(result, dtype)
     for limit, bound, sign in ((np.maximum, low, -1), (np.minimum, high, 1)):
         is_python_int = weak_type(bound) is int and not isinstance(bound, Array)
         if is_python_int and dtype.kind in "iu" and not fits(bound, dtype) and bound * sign > 0:
@@ -112,13 +115,13 @@ def _is_close(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any
 
 @translates(np.allclose)
 def _all_close(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any = False) -> Any:
-    return np.all(_is_close(a, b, rtol, atol, equal_nan))
+    return Array(variable(np.all(_is_close(a, b, rtol, atol, equal_nan))), weak=True)
 
 
 @translates(np.polyval)
 def _polynomial(p: Any, x: Any) -> Any:
     point = as_array(x)
-    result = np.zeros_like(point)
+    result: Any = np.zeros_like(point)
     for coefficient in as_array(p):
         result = result * point + coefficient
     return result

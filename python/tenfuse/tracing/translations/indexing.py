@@ -1,4 +1,4 @@
-"""Reading and assigning through an index. A basic index makes a view, and an advanced one a copy."""
+"""Reading and assigning through an index. A basic one makes a view, an advanced one a copy."""
 
 import math
 import operator
@@ -165,7 +165,7 @@ def _assigned(value: Any, dtype: np.dtype[Any]) -> Variable:
 def _scatter(x: Array, items: list[Any], value: Variable, *, adds: bool) -> None:
     """Indexing the elements' offsets says where each update goes."""
     b, shape = builder(), x.variable.shape
-    count: Any = math.prod(shape)  # type: ignore[type-var]
+    count: Any = math.prod(shape)
     offsets = _advanced(Array(b.reshape(b.arange(0, count, 1, "int64"), shape)), items)
     updates = flattened(broadcast(value, offsets.shape))
     scatter = b.scatter_add if adds else b.scatter_assign

@@ -64,7 +64,9 @@ def _transpose(a: Any, axes: Any = None) -> Array:
     order = axes_of(axes, x.ndim)[:: -1 if axes is None else 1]
     inverse = np.argsort(order).tolist()
     current().has_reordered_axes = True
-    return Array(View(x, lambda base: b.transpose(base, order), lambda _, v: b.transpose(v, inverse)))
+    return Array(
+        View(x, lambda base: b.transpose(base, order), lambda _, v: b.transpose(v, inverse))
+    )
 
 
 @translates(np.swapaxes)

@@ -18,7 +18,8 @@ B = NetBuilder
 
 def _dtype_of(function: Callable[..., Any], x: Array, dtype: Any = None) -> np.dtype[Any]:
     options = {} if dtype is None else {"dtype": dtype}
-    return np.dtype(function(np.ones(2, x.dtype), **options).dtype)
+    example: np.generic = function(np.ones(2, x.dtype), **options)
+    return example.dtype
 
 
 def _reduced(
@@ -31,7 +32,7 @@ def _reduced(
 
 
 def _count(x: Array, axis: Any) -> Any:
-    return size_value(math.prod(x.variable.shape[each] for each in axes_of(axis, x.ndim)))  # type: ignore[type-var]
+    return size_value(math.prod(x.variable.shape[each] for each in axes_of(axis, x.ndim)))
 
 
 def _translate_total(function: Any, method: Any, combine: np.ufunc) -> None:
@@ -77,7 +78,9 @@ def _translate_scan(function: Any, method: Any) -> None:
         terms = variable(x, _dtype_of(function, x, dtype))
         if axis is None or x.ndim == 0:
             terms = flattened(terms)
-        return Array(method(builder(), terms, axis_of(0 if axis is None else axis, len(terms.shape))))
+        return Array(
+            method(builder(), terms, axis_of(0 if axis is None else axis, len(terms.shape)))
+        )
 
 
 _translate_total(np.sum, B.reduce_sum, np.add)

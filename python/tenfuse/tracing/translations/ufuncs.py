@@ -2,20 +2,19 @@
 
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from tenfuse._core import Error, NetBuilder, Variable
 from tenfuse.tracing.array import Array
+from tenfuse.tracing.chains import Loop
 from tenfuse.tracing.dispatch import TRANSLATIONS, call, translates
-from tenfuse.tracing.number import Number
-from tenfuse.tracing.operands import fits, is_float, operand, variable, weak_type
+from tenfuse.tracing.operands import fits, is_float, operand, pointwise, variable, weak_type
 from tenfuse.tracing.trace import builder
 
 B = NetBuilder
-Loop = Callable[..., Variable]
 
 _COMPARISONS: dict[str, Loop] = {
     "equal": B.equal,
@@ -26,11 +25,18 @@ _COMPARISONS: dict[str, Loop] = {
     "greater_equal": B.greater_equal,
 }
 # Those that Python's operators call, and under which Python's numbers stay what they are.
-_ARITHMETIC = "add subtract multiply divide floor_divide remainder power negative absolute".split()
-_SAME_NAME = """add subtract multiply divide floor_divide remainder negative sign sqrt cbrt exp expm1
-    log log1p log2 log10 sin cos tan sinh cosh tanh floor ceil trunc isnan isinf isfinite logical_not
-    logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor left_shift right_shift
-    erf""".split()
+_ARITHMETIC = [
+    "add", "subtract", "multiply", "divide", "floor_divide", "remainder", "power", "negative",
+    "absolute",
+]  # fmt: skip
+_SAME_NAME = [
+    "add", "subtract", "multiply", "divide", "floor_divide", "remainder", "negative", "sign",
+    "sqrt", "cbrt", "exp", "expm1", "log", "log1p", "log2", "log10", "sin", "cos", "tan", "sinh",
+    "cosh", "tanh", "floor", "ceil", "trunc", "isnan", "isinf", "isfinite", "logical_not",
+    "logical_and", "logical_or", "logical_xor", "bitwise_and", "bitwise_or", "bitwise_xor",
+    "left_shift", "right_shift", "erf",
+]  # fmt: skip
+_INVERTED = ["sin", "cos", "tan", "sinh", "cosh", "tanh", "tan2"]
 _REDUCTIONS = {
     "add": np.sum,
     "multiply": np.prod,
@@ -99,7 +105,7 @@ def _erfc(b: B, x: Variable) -> Variable:
 
 _LOOPS: dict[str, Loop] = {
     **{name: getattr(B, name) for name in _SAME_NAME},
-    **{f"arc{name}": getattr(B, f"a{name}") for name in "sin cos tan sinh cosh tanh tan2".split()},
+    **{f"arc{name}": getattr(B, f"a{name}") for name in _INVERTED},
     **_COMPARISONS,
     "absolute": B.abs,
     "fabs": B.abs,
@@ -137,6 +143,8 @@ _LOOPS: dict[str, Loop] = {
 
 def _loop_dtypes(ufunc: np.ufunc, operands: Sequence[Any], dtype: Any) -> Sequence[np.dtype[Any]]:
     given = (*[weak_type(each) or each.dtype for each in operands], None)
+    if all(map(weak_type, operands)):
+        given = (*[np.dtype(each) for each in given[:-1]], None)
     if dtype is None:
         return ufunc.resolve_dtypes(given)
     return ufunc.resolve_dtypes(given, signature=(*[None] * ufunc.nin, np.dtype(dtype)))
@@ -159,7 +167,13 @@ def _compare_integers(compare: Loop, x: Any, y: Any, dtypes: Sequence[np.dtype[A
             beyond = math.inf if weak > 0 else -math.inf
             pair = [b.constant(beyond), variable(other, np.dtype(float))]
             return compare(b, *(pair if weak is x else pair[::-1]))
-    return compare(b, variable(x, dtype), variable(y, dtype))
+    return pointwise(compare, [x, y], [dtype, dtype])
+
+
+def _is_known_negative(value: Any) -> bool:
+    return not isinstance(value, Array) and bool(
+        value < 0 if weak_type(value) else np.any(np.asarray(value) < 0)
+    )
 
 
 def _call(ufunc: np.ufunc, *inputs: Any, dtype: Any = None) -> Any:
@@ -173,11 +187,9 @@ def _call(ufunc: np.ufunc, *inputs: Any, dtype: Any = None) -> Any:
     are_integers = all(each.kind in "iu" for each in dtypes)
     if name in _COMPARISONS and are_integers:
         return Array(_compare_integers(_LOOPS[name], operands[0], operands[1], dtypes), scalar=True)
-    exponent = inputs[-1]
-    if name == "power" and are_integers and not isinstance(exponent, Array):
-        if exponent < 0 if isinstance(exponent, Number) else np.any(np.less(exponent, 0)):
-            raise ValueError("Integers to negative integer powers are not allowed.")
-    result = _LOOPS[name](builder(), *map(variable, operands, dtypes))
+    if name == "power" and are_integers and _is_known_negative(inputs[1]):
+        raise ValueError("Integers to negative integer powers are not allowed.")
+    result = pointwise(_LOOPS[name], operands, dtypes)
     return Array(result, scalar=True, weak=name in _ARITHMETIC and all(map(weak_type, operands)))
 
 
@@ -200,14 +212,18 @@ def _apply(ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: dict[st
         result = call(_SCANS[name], inputs, {"axis": 0} | options)
     elif method == "accumulate" and name in ("maximum", "minimum") and options.keys() <= {"axis"}:
         scan = B.cummax if name == "maximum" else B.cummin
-        result = Array(scan(builder(), variable(*inputs), operator.index(options.get("axis", 0)))[0])
+        result = Array(
+            scan(builder(), variable(*inputs), operator.index(options.get("axis", 0)))[0]
+        )
     elif method == "outer" and not options:
         result = _outer(ufunc, *inputs)
     elif method == "at" and name == "add":
         result = TRANSLATIONS[np.ufunc.at](*inputs)
     else:
         user = name if method == "__call__" else f"{name}.{method}"
-        raise Error(f"jit does not support {user}" + (f" with {sorted(options)}" if options else ""))
+        raise Error(
+            f"jit does not support {user}" + (f" with {sorted(options)}" if options else "")
+        )
     if not outs:
         return result
     TRANSLATIONS[np.copyto](outs[0], result, casting, where)

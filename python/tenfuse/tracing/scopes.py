@@ -1,0 +1,54 @@
+"""The places where a function reads and stores names: globals, closures' cells and attributes."""
+
+import builtins
+import dataclasses
+import dis
+import types
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from tenfuse.tracing.stand_ins import stand_in
+
+
+@dataclasses.dataclass
+class Scope:
+    """Stores do not reach the original while tracing. The host code makes them."""
+
+    place: Callable[[str], str]  # A name's expression in the host code.
+    adapt: Callable[[str, str], Any]  # The stand-in for an expression and its name.
+    is_argument: bool = False
+    stored: Callable[[], Mapping[str, Any]] = dict
+    read_so_far: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+    def read(self, name: str) -> Any:
+        if name not in self.read_so_far:
+            self.read_so_far[name] = self.adapt(self.place(name), name)
+        return self.read_so_far[name]
+
+    def changes(self) -> dict[str, Any]:
+        seen = self.read_so_far
+        return {k: v for k, v in self.stored().items() if k not in seen or seen[k] is not v}
+
+
+class Globals(dict[str, Any]):
+    """Holds only what the function stores. Python asks `__missing__` for the rest."""
+
+    def __init__(self, original: dict[str, Any], scope: Scope) -> None:
+        super().__init__((key, original[key]) for key in list(original) if key.startswith("__"))
+        self._original, self._scope = original, scope
+        scope.stored = lambda: {k: v for k, v in self.items() if not k.startswith("__")}
+
+    def __missing__(self, name: str) -> Any:
+        if name in self._original:
+            return self._scope.read(name)
+        return stand_in(vars(builtins)[name])
+
+
+def stored_names(code: types.CodeType) -> Iterator[str]:
+    for each in dis.get_instructions(code):
+        if each.opname in ("STORE_GLOBAL", "STORE_ATTR") or (
+            each.opname == "STORE_DEREF" and each.argval in code.co_freevars
+        ):
+            yield each.argval
+        elif isinstance(each.argval, types.CodeType):
+            yield from stored_names(each.argval)
