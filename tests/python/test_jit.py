@@ -92,7 +92,7 @@ def test_a_value_that_python_needs_selects_an_executable():
     calls += [(1, 2, "add", 1.0), (1, 2, "add", -1.0), (None, 2, "add", -1.0)]
     repeats = [(0, 1, "double", 9.0), (1, 2, "add", -3.0)]
     agrees(function, *[(x, *call) for call in calls + repeats], compiles=len(calls))
-    agrees(formula("1 / (x * float(a))", "x, a"), (x, 0.0), (x, -0.0), (x, 0.0), compiles=2)
+    agrees(formula("x / np.float32(a)", "x, a"), (x, 0.0), (x, -0.0), (x, 0.0), compiles=2)
     agrees(formula("x ** p", "x, p"), (x, 2), (x, 3), (x, 2), compiles=2, static=["p"])
 
 

@@ -44,7 +44,7 @@ def formula(text, parameters="x"):
 
 
 def procedure(text, parameters="x"):
-    names = {"np": np}
+    names = {"np": np, "math": math}
     exec(f"def function({parameters}): {text}", names)
     return names["function"]
 
@@ -159,6 +159,11 @@ def test_integers_compare_by_value():
         "x[x > 0], x[x[:, 0] > 0], x[:, x[0] > 0].mean(1), np.where(x > 0), len(x[x > 0])",
         "x[x[:, 0].argmax()], x[x > 0].sum() / x[x > 0].size, np.argwhere(x > 1), x[len(x) - 1]",
         "np.array([1.0, 2.0, 4.0])[(x > 0) + 1], x / math.sqrt(x.shape[1]), x.shape, x.ndim",
+        "x / float(len(x)), x * int(x.size / 2), x.reshape(np.prod(x.shape)), type(x)",
+        "float(x.max()), int(x[0, 0] * 9), x[0, :1].item(), round(x.min()), x * float(x[1, 1])",
+        "np.sum([x, x], 0), np.mean([x.min(), x.max()]), np.median(x), np.median(np.log(x + 1), 1)",
+        "np.gradient(x), np.gradient(x, 0.5, axis=1), np.nanmax(np.log(x), 0), np.nanmin(x)",
+        "x[-1, x[0].argsort()[:2, None]], x[x[:, 0] > 0, 1], x[np.int8([0, 1]), np.uint8([2])]",
         "isinstance(x, np.ndarray), np.isscalar(x.sum()), isinstance(len(x), int), x.dtype",
     ],
 )
@@ -229,7 +234,7 @@ def test_an_assignment_to_an_argument_reaches_a_strided_array():
         ("return x.max(initial=0)", "numpy.max: .* 'initial'"),
         ("return x.view(np.int32)", "ndarray.view"),
         ("return x * 1j", "complex"),
-        ("return float(x.sum())", "Python float.* needs the contents"),
+        ("return math.exp(x.sum())", "math, .* needs the contents"),
         ("return x[: x.argmax()]", "a size, a count or a bound needs the contents"),
         ("return x + np.random.rand()", "random numbers"),
         ("x.T.reshape(-1)[0] = 1", "may be a view or a copy"),

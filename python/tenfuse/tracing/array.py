@@ -148,6 +148,10 @@ class Array(NDArrayOperatorsMixin):
     def flatten(self, order: Any = "C") -> Any:
         return np.copy(np.ravel(self, order))
 
+    def item(self) -> "Array":
+        kind = {"b": bool, "i": int, "u": int}.get(self.dtype.kind, float)
+        return Array(self.reshape(()).astype(kind).variable, weak=True)
+
     def fill(self, value: Any) -> None:
         self[...] = value
 
@@ -157,8 +161,6 @@ class Array(NDArrayOperatorsMixin):
     def __getattr__(self, name: str) -> Any:
         if name in _METHODS:
             return lambda *args, **kwargs: getattr(np, name)(self, *args, **kwargs)
-        if name in ("item", "tolist"):
-            self._refuse_conversion(f"{name}()")
         if not name.startswith("_") and hasattr(np.ndarray, name):
             raise Error(f"jit does not support numpy.ndarray.{name}")
         raise AttributeError(f"'numpy.ndarray' object has no attribute {name!r}")
@@ -190,6 +192,9 @@ class Array(NDArrayOperatorsMixin):
     def __iter__(self) -> Iterator[Any]:
         return (self[row] for row in range(len(self)))
 
+    def __round__(self, digits: int | None = None) -> Any:
+        return np.round(self).astype(int).item() if digits is None else np.round(self, digits)
+
     def __copy__(self) -> Any:
         return np.copy(self)
 
@@ -212,10 +217,10 @@ class Array(NDArrayOperatorsMixin):
         )
 
     def __float__(self) -> NoReturn:
-        self._refuse_conversion("a Python float, or an element of an array that is not traced,")
+        self._refuse_conversion("math, or an assignment to an array that is not traced,")
 
     def __int__(self) -> NoReturn:
-        self._refuse_conversion("a Python int, or an element of an array that is not traced,")
+        self._refuse_conversion("an assignment to an array that is not traced")
 
     def __index__(self) -> NoReturn:
         self._refuse_conversion("a size, a count or a bound")

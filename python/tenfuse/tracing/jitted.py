@@ -168,7 +168,7 @@ class Jitted(Inlined):
         if self.compile_count == MAX_TRACES:
             warnings.warn(
                 f"{self._name} has been compiled {MAX_TRACES} times; it may need the value of a "
-                "size or number that keeps changing, as range() and float() do",
+                "size or number that keeps changing, as range() does",
                 RuntimeWarning,
                 stacklevel=5,
             )

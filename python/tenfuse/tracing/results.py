@@ -80,7 +80,7 @@ class Results:
             fields = {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
             return host.call(_instance, host.constant(value.__class__), self._expression(fields))
         raise Error(
-            f"jit cannot return or store a {type(value).__name__}; results are arrays and numbers, in "
+            f"jit cannot return or store a {type(value).__name__}; it takes arrays, numbers, "
             "tuples, lists, dicts and dataclasses"
         )
 

@@ -3,11 +3,12 @@
 import builtins
 import dataclasses
 import dis
+import sys
 import types
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from tenfuse.tracing.stand_ins import stand_in
+from tenfuse.tracing.stand_ins import called_stand_in, stand_in
 
 
 @dataclasses.dataclass
@@ -41,7 +42,10 @@ class Globals(dict[str, Any]):
     def __missing__(self, name: str) -> Any:
         if name in self._original:
             return self._scope.read(name)
-        return stand_in(vars(builtins)[name])
+        # Since Python 3.11, the low bit of LOAD_GLOBAL's argument says that a call follows.
+        frame = sys._getframe(1)
+        is_called = sys.version_info >= (3, 11) and frame.f_code.co_code[frame.f_lasti + 1] & 1
+        return (called_stand_in if is_called else stand_in)(vars(builtins)[name])
 
 
 def stored_names(code: types.CodeType) -> Iterator[str]:

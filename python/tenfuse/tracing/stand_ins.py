@@ -46,6 +46,50 @@ def _on_numbers(original: Callable[..., Any]) -> Callable[..., Any]:
     return compute
 
 
+def _looking_inside_lists(original: Callable[..., Any]) -> Callable[..., Any]:
+    """NumPy does not look for stand-ins in `np.sum([x, y])` or `np.prod(x.shape)`."""
+
+    @functools.wraps(original)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        first = args[0] if args and isinstance(args[0], list | tuple) else []
+        if any(isinstance(each, Array) for each in first):
+            return dispatch.call(original, args, kwargs)
+        if original is np.prod and len(args) == 1 and not kwargs and holds_traced(first):
+            product: Any = math.prod(first)
+            if isinstance(product, number.Number) and product.as_size is not None:
+                strong = product.trace.host.call(np.int64, product.name)
+                return number.Number(product.trace, strong, product.as_size)
+        return original(*args, **kwargs)
+
+    return call
+
+
+class _Called:
+    """A builtin type where it is called. Anywhere else, as in `dtype=float`, it must be itself."""
+
+    def __init__(self, original: type) -> None:
+        self._original = original
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._original, name)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if len(args) == 1 and not kwargs:
+            (value,) = args
+            if self._original is type:
+                return value.__class__
+            if isinstance(value, number.Number):
+                is_unchanged = type(value.value) is self._original
+                return value if is_unchanged else number.apply(self._original, value)
+            if isinstance(value, Array):
+                return value.astype(self._original).item()
+        return self._original(*args, **kwargs)
+
+
+def called_stand_in(value: Any) -> Any:
+    return _Called(value) if value in (float, int, type) else stand_in(value)
+
+
 def _length(value: Any) -> Any:
     return value.length() if isinstance(value, Array) else len(value)
 
@@ -61,9 +105,11 @@ class _Module(types.ModuleType):
 
 @functools.cache
 def _stand_ins() -> dict[int, Any]:
+    translated: list[Any] = [each for each in dispatch.TRANSLATIONS if type(each) is type(np.sum)]
     of_math = filter(inspect.isbuiltin, vars(math).values())
     return (
-        {id(each): _maker(each) for each in _MAKERS}
+        {id(each): _looking_inside_lists(each) for each in translated}
+        | {id(each): _maker(each) for each in _MAKERS}
         | {id(each): _on_numbers(each) for each in of_math}
         | {id(len): _length, id(np): _Module(np), id(math): _Module(math)}
     )

@@ -115,7 +115,7 @@ def _is_close(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any
 
 @translates(np.allclose)
 def _all_close(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any = False) -> Any:
-    return Array(variable(np.all(_is_close(a, b, rtol, atol, equal_nan))), weak=True)
+    return np.all(_is_close(a, b, rtol, atol, equal_nan)).item()
 
 
 @translates(np.polyval)

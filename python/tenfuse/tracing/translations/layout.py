@@ -17,6 +17,7 @@ from tenfuse.tracing.operands import (
     axes_of,
     axis_of,
     broadcast,
+    is_float,
     listed,
     result_type,
     size,
@@ -61,6 +62,8 @@ def _ravel(a: Any, order: str = "C") -> Array:
 @translates(np.transpose)
 def _transpose(a: Any, axes: Any = None) -> Array:
     b, x = builder(), as_array(a)
+    if x.is_scalar:
+        return x
     order = axes_of(axes, x.ndim)[:: -1 if axes is None else 1]
     inverse = np.argsort(order).tolist()
     current().has_reordered_axes = True
@@ -134,8 +137,8 @@ def _broadcast_to(array: Any, shape: Any) -> Array:
 
 @translates(np.broadcast_arrays)
 def broadcast_arrays(*args: Any) -> tuple[Array, ...]:
-    arrays = list(map(as_array, args))
-    shape = Array(functools.reduce(builder().logical_or, map(variable, arrays))).shape
+    arrays: list[Any] = list(map(as_array, args))
+    shape = functools.reduce(np.logical_or, arrays).shape
     return tuple(_broadcast_to(each, shape) for each in arrays)
 
 
@@ -203,6 +206,24 @@ def _difference(a: Any, n: Any = 1, axis: Any = -1) -> Any:
     for _ in range(n):
         x = subtract(_cut(x, axis, 1, None), _cut(x, axis, None, -1))
     return x
+
+
+@translates(np.gradient)
+def _gradient(f: Any, *spacings: Any, axis: Any = None) -> Any:
+    x: Any = as_array(f)
+    x = x if is_float(x.dtype) else x.astype(float)
+    axes = axes_of(axis, x.ndim)
+    if any(map(np.ndim, spacings)):
+        raise Error("jit supports gradient only with even spacings")
+    steps = spacings if len(spacings) > 1 else (spacings or (1.0,)) * len(axes)
+    slopes = []
+    for each, step in zip(axes, steps, strict=True):
+        line: Any = np.moveaxis(x, each, 0)
+        slope: Any = np.empty_like(line)
+        slope[1:-1] = (line[2:] - line[:-2]) / (2.0 * step)
+        slope[0], slope[-1] = (line[1] - line[0]) / step, (line[-1] - line[-2]) / step
+        slopes.append(np.moveaxis(slope, 0, each))
+    return tuple(slopes) if len(slopes) > 1 else slopes[0]
 
 
 @translates(np.roll)

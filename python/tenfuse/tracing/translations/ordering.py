@@ -25,3 +25,13 @@ def _sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Ar
 @translates(np.argsort)
 def _argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Array:
     return Array(builder().argsort(*along(a, axis))[0])
+
+
+@translates(np.median)
+def _median(a: Any, axis: Any = None) -> Any:
+    ordered: Any = _sort(a, axis)
+    line = np.moveaxis(ordered, 0 if axis is None else axis, 0)
+    count = line.shape[0]
+    middle = np.mean(line[(count - 1) // 2 : count // 2 + 1], 0)
+    # NaN sorts last.
+    return np.where(np.isnan(line[-1]), np.nan, middle)[()]

@@ -159,6 +159,20 @@ def _mean_without_nan(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any
     return (_sum_without_nan(x, axis, keepdims=keepdims) / count).astype(_dtype_of(np.mean, x))
 
 
+def _translate_without_nan(function: Any, extreme: Any, filler: float) -> None:
+    @translates(function)
+    def without_nan(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+        x = as_array(a)
+        if not is_float(x.dtype):
+            return extreme(x, axis, keepdims=keepdims)
+        found = extreme(np.where(np.isnan(x), filler, x), axis, keepdims=keepdims)
+        return np.where(np.all(np.isnan(x), axis, keepdims=keepdims), np.nan, found)[()]
+
+
+_translate_without_nan(np.nanmax, np.max, -np.inf)
+_translate_without_nan(np.nanmin, np.min, np.inf)
+
+
 @translates(np.linalg.norm)
 def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:
     array = as_array(x)
