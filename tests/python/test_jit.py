@@ -40,6 +40,8 @@ def test_it_compiles_once_for_each_dtype_and_rank():
 
 def test_it_compiles_for_the_target():
     jitted = agrees(formula("x * a + 1", "x, a"), (random(5), 2.0), target="cuda")
+    on_device = jitted(tenfuse.to_device(np.ones(2, np.float32)), 3.0)
+    assert on_device.numpy().tolist() == [4, 4]
     assert "__global__" in jitted.executable.source()
 
 
@@ -190,7 +192,16 @@ def test_globals_never_go_stale(monkeypatch):
     def helper(x):
         return x * SCALE
 
+    class Tools:
+        calls = 0
+
+        @classmethod
+        def shifted(cls, x):
+            cls.calls += 1
+            return x + SCALE
+
     jitted = tenfuse.jit(lambda x: helper(x) + WEIGHTS * 2)
+    through_class = tenfuse.jit(lambda x: Tools.shifted(x))
     x = np.ones(3)
     monkeypatch.setitem(globals(), "WEIGHTS", np.zeros(3))
     assert jitted(x).tolist() == [2, 2, 2]
@@ -199,7 +210,9 @@ def test_globals_never_go_stale(monkeypatch):
     monkeypatch.setitem(globals(), "WEIGHTS", np.ones(3))
     assert jitted(x).tolist() == [4, 4, 4]
     assert jitted.compile_count == 1
+    assert through_class(x).tolist() == [3, 3, 3]
     monkeypatch.setitem(globals(), "SCALE", 3.0)
+    assert through_class(x).tolist() == [4, 4, 4]
     assert jitted(x).tolist() == [5, 5, 5]
 
 

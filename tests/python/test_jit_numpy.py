@@ -90,6 +90,7 @@ def test_integer_ufuncs():
     x = np.array([0, 1, -1, 7, -11, 40, 127], np.int8)
     agrees(lambda x, y: [getattr(np, name)(x, y) for name in names], (x[:, None], x))
     agrees(lambda x: [~x, abs(x), x**2, x**3, np.floor(x), np.exp(x), x >> 2, x.round(-1)], (x,))
+    agrees(formula("3 ** x, x ** (x > 1), x[0] ** x[1], x ** x.astype(np.uint8)"), (np.arange(5),))
 
 
 def test_scipy_ufuncs_keep_their_accuracy_in_the_tails():
@@ -245,6 +246,7 @@ def test_an_assignment_to_an_argument_reaches_a_strided_array():
         ("return x[x[0] > 0]", "shapes must be equal"),
         ("return x[[9]]", "out of range"),
         ("x[-5] = 1", "shapes must be equal"),
+        ("return 2 ** -x.argsort()", "a negative power of an integer"),
         ("return object()", "cannot return"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import dataclasses
 import operator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tenfuse._core import Error
@@ -16,6 +17,17 @@ def items_of(container: Any) -> list[Any]:
 def holds_exactly(container: Any, items: list[Any]) -> bool:
     now = items_of(container)
     return len(now) == len(items) and all(map(operator.is_, now, items))
+
+
+@dataclasses.dataclass
+class Slot:
+    """One name of a namespace, as a container."""
+
+    namespace: Mapping[str, Any]
+    key: str
+
+    def __iter__(self) -> Iterator[Any]:
+        yield self.namespace.get(self.key)
 
 
 @dataclasses.dataclass

@@ -68,7 +68,7 @@ class Jitted(Inlined):
         return self if instance is None else types.MethodType(self, instance)
 
     def __reduce__(self) -> str:
-        return str(vars(self)["__qualname__"])
+        return str(vars(self).get("__qualname__", self._name))
 
     @property
     def executable(self) -> Executable:

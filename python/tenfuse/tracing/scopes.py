@@ -48,11 +48,17 @@ class Globals(dict[str, Any]):
         return (called_stand_in if is_called else stand_in)(vars(builtins)[name])
 
 
-def stored_names(code: types.CodeType) -> Iterator[str]:
+def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
     for each in dis.get_instructions(code):
-        if each.opname in ("STORE_GLOBAL", "STORE_ATTR") or (
-            each.opname == "STORE_DEREF" and each.argval in code.co_freevars
-        ):
-            yield each.argval
-        elif isinstance(each.argval, types.CodeType):
-            yield from stored_names(each.argval)
+        yield each
+        if isinstance(each.argval, types.CodeType):
+            yield from _instructions(each.argval)
+
+
+def stored_names(code: types.CodeType) -> list[str]:
+    stores = ("STORE_GLOBAL", "STORE_ATTR", "STORE_DEREF")
+    return [each.argval for each in _instructions(code) if each.opname in stores]
+
+
+def loaded_globals(code: types.CodeType) -> list[str]:
+    return [each.argval for each in _instructions(code) if each.opname == "LOAD_GLOBAL"]

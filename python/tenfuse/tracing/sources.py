@@ -21,10 +21,10 @@ import numpy as np
 
 from tenfuse._core import Error
 from tenfuse.tracing.array import Array
-from tenfuse.tracing.containers import Watched, holds_exactly, items_of
+from tenfuse.tracing.containers import Slot, Watched, holds_exactly, items_of
 from tenfuse.tracing.libraries import is_library
 from tenfuse.tracing.number import Number, is_scalar
-from tenfuse.tracing.scopes import Globals, Scope, stored_names
+from tenfuse.tracing.scopes import Globals, Scope, loaded_globals, stored_names
 from tenfuse.tracing.spec import InputSpec
 from tenfuse.tracing.stand_ins import stand_in
 from tenfuse.tracing.trace import Trace
@@ -61,6 +61,7 @@ class Sources:
         self._own_package = own_package
         self._seen: dict[int, tuple[str, Any]] = {}
         self._copied: dict[int, Any] = {}
+        self._pinned: set[int] = set()
         self._stored_names: set[str] = set()
 
     def adapt(self, expression: str, label: str, role: Role) -> Any:
@@ -109,18 +110,37 @@ class Sources:
         if isinstance(value, types.ModuleType) and not self._is_library(value.__name__):
             return self._copied.setdefault(id(value), self._object(name, value, Role.CAPTURED))
         if isinstance(value, type) and not self._is_library(value.__module__):
-            self.watched.append(Watched(vars(value), name, label))
-            for key, each in vars(value).items():
-                if type(each) is np.ndarray:
-                    self._frozen(*self._host.assign(f"{name}.{key}"))
-                elif is_scalar(each):
-                    self._host.guard_value(self._host.assign(f"{name}.{key}")[0])
+            self._pin(name, value, label)
         elif isinstance(value, set | collections.deque):
             self._host.guard(f"{name} == {self._host.constant(value.copy())}")
             self.watched.append(Watched(value, name, label))
         elif _is_foreign_array(value):
             raise Error(f"'{label}' is a {type(value).__name__}; convert it with np.asarray first")
         return stand_in(value)
+
+    def _pin(self, name: str, value: Any, label: str) -> None:
+        """A class cannot be replaced, so whatever it and its methods might read is a constant."""
+        host = self._host
+        if type(value) is np.ndarray:
+            self._frozen(name, value)
+            return
+        if is_scalar(value) or isinstance(value, str | type | types.FunctionType):
+            host.guard_value(name)
+        value = value.__func__ if isinstance(value, staticmethod | classmethod) else value
+        is_code = isinstance(value, type | types.FunctionType)
+        if not is_code or self._is_library(value.__module__) or id(value) in self._pinned:
+            return
+        self._pinned.add(id(value))
+        if isinstance(value, type):
+            namespaces: list[Any] = [vars(each) for each in value.__mro__[:-1]]
+            places = [(each, key) for each in namespaces for key in each if _is_member(key)]
+        else:
+            read = loaded_globals(value.__code__)
+            places = [(value.__globals__, key) for key in read if key in value.__globals__]
+        for namespace, key in places:
+            member, each = host.assign(f"{host.constant(namespace)}[{key!r}]")
+            self.watched.append(Watched(Slot(namespace, key), member, label))
+            self._pin(member, each, key)
 
     def _is_library(self, module: str | None) -> bool:
         return is_library(module, self._own_package)
@@ -275,6 +295,10 @@ class Sources:
         instance = kind.__new__(subclass)
         self.originals[id(instance)] = name
         return instance
+
+
+def _is_member(key: str) -> bool:
+    return not key.startswith("__") or key in ("__init__", "__call__", "__getitem__")
 
 
 def _refilled(container: Any, items: dict[Any, Any]) -> Any:

@@ -170,10 +170,20 @@ def _compare_integers(compare: Loop, x: Any, y: Any, dtypes: Sequence[np.dtype[A
     return pointwise(compare, [x, y], [dtype, dtype])
 
 
-def _is_known_negative(value: Any) -> bool:
-    return not isinstance(value, Array) and bool(
-        value < 0 if weak_type(value) else np.any(np.asarray(value) < 0)
-    )
+def _exponent(value: Any) -> Any:
+    """An integer's, which cannot be negative."""
+    if not isinstance(value, Array):
+        if value < 0 if weak_type(value) else np.any(np.asarray(value) < 0):
+            raise ValueError("Integers to negative integer powers are not allowed.")
+        return operand(value)
+    b, exponent = builder(), variable(value)
+    zero = b.fill_constant([1], 0, dtype=exponent.dtype)
+
+    def checked(*i: Variable) -> Variable:
+        return exponent[i] + zero[b.min(b.cast(exponent[i], "int64"), 0)]
+
+    name = "a negative power of an integer"
+    return Array(b.compute(exponent.shape, checked, name), weak=value.is_weak)
 
 
 def _call(ufunc: np.ufunc, *inputs: Any, dtype: Any = None) -> Any:
@@ -187,8 +197,8 @@ def _call(ufunc: np.ufunc, *inputs: Any, dtype: Any = None) -> Any:
     are_integers = all(each.kind in "iu" for each in dtypes)
     if name in _COMPARISONS and are_integers:
         return Array(_compare_integers(_LOOPS[name], operands[0], operands[1], dtypes), scalar=True)
-    if name == "power" and are_integers and _is_known_negative(inputs[1]):
-        raise ValueError("Integers to negative integer powers are not allowed.")
+    if name == "power" and are_integers and dtypes[1].kind == "i":
+        operands[1] = _exponent(inputs[1])
     result = pointwise(_LOOPS[name], operands, dtypes)
     return Array(result, scalar=True, weak=name in _ARITHMETIC and all(map(weak_type, operands)))
 
