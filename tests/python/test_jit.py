@@ -386,7 +386,7 @@ def test_while_loop_carries_values_as_python_would():
     def function(x, steps):
         def step(i, total, y):
             y[i] = total
-            return i + 1, total + x[i] * i * math.sqrt(steps), y
+            return i + 1, total + x[i] * (i & 3) * math.sqrt(steps) + ((i > 0) + (i > 1)), y
 
         return tenfuse.while_loop(lambda i, *_: i < steps, step, (0, 0.0, np.zeros_like(x)))
 

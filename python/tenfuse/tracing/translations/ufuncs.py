@@ -24,11 +24,12 @@ _COMPARISONS: dict[str, Loop] = {
     "greater": B.greater_than,
     "greater_equal": B.greater_equal,
 }
-# Those that Python's operators call, and under which Python's numbers stay what they are.
+# Those that Python's operators call, under which Python's numbers stay Python's.
 _ARITHMETIC = [
     "add", "subtract", "multiply", "divide", "floor_divide", "remainder", "power", "negative",
-    "absolute",
+    "positive", "absolute", "invert", "left_shift", "right_shift",
 ]  # fmt: skip
+_OPERATORS = [*_ARITHMETIC, *_COMPARISONS, "bitwise_and", "bitwise_or", "bitwise_xor"]
 _SAME_NAME = [
     "add", "subtract", "multiply", "divide", "floor_divide", "remainder", "negative", "sign",
     "sqrt", "cbrt", "exp", "expm1", "log", "log1p", "log2", "log10", "sin", "cos", "tan", "sinh",
@@ -186,21 +187,29 @@ def _exponent(value: Any) -> Any:
     return Array(b.compute(exponent.shape, checked, name), weak=value.is_weak)
 
 
+def _is_python_number(value: Any) -> bool:
+    return value.__class__ in (bool, int, float)
+
+
 def _call(ufunc: np.ufunc, *inputs: Any, dtype: Any = None) -> Any:
     name = ufunc.__name__
     if ufunc in TRANSLATIONS and dtype is None:
         return TRANSLATIONS[ufunc](*inputs)
     if name not in _LOOPS:
         raise Error(f"jit does not support the ufunc {name}")
+    is_python = name in _OPERATORS and all(map(_is_python_number, inputs))
     operands = list(map(operand, inputs))
+    if is_python and name in _ARITHMETIC:  # Python's bools count as ints.
+        operands = [each if weak_type(each) else each.astype(int).item() for each in operands]
     dtypes = _loop_dtypes(ufunc, operands, dtype)[:-1]
     are_integers = all(each.kind in "iu" for each in dtypes)
-    if name in _COMPARISONS and are_integers:
-        return Array(_compare_integers(_LOOPS[name], operands[0], operands[1], dtypes), scalar=True)
     if name == "power" and are_integers and dtypes[1].kind == "i":
         operands[1] = _exponent(inputs[1])
-    result = pointwise(_LOOPS[name], operands, dtypes)
-    return Array(result, scalar=True, weak=name in _ARITHMETIC and all(map(weak_type, operands)))
+    if name in _COMPARISONS and are_integers:
+        result = _compare_integers(_LOOPS[name], operands[0], operands[1], dtypes)
+    else:
+        result = pointwise(_LOOPS[name], operands, dtypes)
+    return Array(result, scalar=True, weak=is_python)
 
 
 def _outer(ufunc: np.ufunc, x: Any, y: Any) -> Any:
