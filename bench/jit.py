@@ -6,6 +6,7 @@ engines; a figure is the best round's median. A result that differs from NumPy's
 """
 
 import argparse
+import functools
 import importlib
 import itertools
 import math
@@ -168,11 +169,12 @@ def with_jax(function: Any, arguments: list[Any]) -> engines.Call:
     return lambda: [each.block_until_ready() for each in call()]
 
 
-def with_numba(function: Any, arguments: list[Any], *, parallel: bool) -> engines.Call:
+@functools.cache
+def under_numba(function: Any, *, parallel: bool) -> Any:
     numba = importlib.import_module("numba")
     numba.set_num_threads(engines.THREADS)
     decorate = numba.njit(parallel=parallel, fastmath=True, error_model="numpy")
-    return calling(rebound(function, decorate, prange=numba.prange), arguments)
+    return rebound(function, decorate, prange=numba.prange)
 
 
 def with_spec(function: Any, arguments: list[Any]) -> engines.Call:
@@ -191,10 +193,10 @@ ENGINES: dict[str, Callable[[Workload, list[Any]], engines.Call]] = {
     "reference": lambda w, given: calling(w.graph, in_float64(given)),
     "numpy": lambda w, given: calling(w.graph, given),
     "jax": lambda w, given: with_jax(w.graph, given),
-    "numba": lambda w, given: with_numba(w.graph, given, parallel=False),
-    "numba_par": lambda w, given: with_numba(w.graph, given, parallel=True),
-    "loop": lambda w, given: with_numba(LOOPS[w.graph], given, parallel=False),
-    "loop_par": lambda w, given: with_numba(LOOPS[w.graph], given, parallel=True),
+    "numba": lambda w, given: calling(under_numba(w.graph, parallel=False), given),
+    "numba_par": lambda w, given: calling(under_numba(w.graph, parallel=True), given),
+    "loop": lambda w, given: calling(under_numba(LOOPS[w.graph], parallel=False), given),
+    "loop_par": lambda w, given: calling(under_numba(LOOPS[w.graph], parallel=True), given),
     "symbolic": lambda w, given: calling(tenfuse.jit(w.graph, threads=engines.THREADS), given),
     "tenfuse": lambda w, given: with_spec(w.graph, given),
 }
@@ -241,6 +243,8 @@ def main() -> int:
             for name, size in itertools.product(names, ("small", "large")):
                 row = run.measure(workers, name, size, arguments.seed)
                 run.print_row(row | {"best_peer": None}, columns)
+                for engine in row["failed"].keys() - engines.OURS:
+                    print(f"  {engine}: {row['failed'][engine]}")
                 failed |= any(engine in engines.OURS for engine in row["failed"])
         finally:
             for worker in workers.values():
