@@ -17,6 +17,7 @@ from tenfuse._core import (
     seed,
     to_device,
 )
+from tenfuse.tracing import Jitted, cond, jit, while_loop
 
 __all__ = [
     "ConstantNeeded",
@@ -24,14 +25,18 @@ __all__ = [
     "Error",
     "Executable",
     "InternalError",
+    "Jitted",
     "NetBuilder",
     "Program",
     "Size",
     "Variable",
     "compile",
+    "cond",
     "from_onnx",
     "from_paddle",
     "interpret",
+    "jit",
     "seed",
     "to_device",
+    "while_loop",
 ]
