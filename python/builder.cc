@@ -93,7 +93,6 @@ void BindBuilder(nb::module_& module) {
   Reference reference(builder);
   BindOperators(reference);
   BindBodies(reference);
-  BindOpenMp(module);
 }
 
 }  // namespace tenfuse::python

@@ -172,5 +172,6 @@ NB_MODULE(_core, module) {  // NOLINT
   python::BindDeviceArray(module);
   python::BindProgram(module);
   python::BindBuilder(module);
+  python::BindOpenMp(module);
   python::BindImporters(module, error);
 }
