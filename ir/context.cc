@@ -9,6 +9,8 @@ std::vector<int> UsesOf(const Node& node) {
   std::vector<int> uses;
   if (node.op == Op::kVar) uses.push_back(static_cast<int>(node.value));
   if (node.op == Op::kLoad) uses.push_back(~node.buffer->id);
+  // Only a kernel can run a check, so it counts as data even if it reads nothing but sizes.
+  if (node.op == Op::kCheck) uses.push_back(std::numeric_limits<int>::min());
   for (const Node* operand : node.operands) {
     uses.insert(uses.end(), operand->uses.begin(), operand->uses.end());
   }

@@ -32,8 +32,7 @@ std::optional<Product::Matrix> AsMatrix(Expr element, const Indices& down, const
   const Index by_row = stride(down);
   const Index by_column = stride(across);
   const Index by_batch = stride(batch);
-  const auto is_size = [](Index each) { return each.IsConstant() || each.node()->uses.empty(); };
-  if (rest != 0 || !is_size(by_row * by_column) || !is_size(by_batch)) return {};
+  if (rest != 0 || !by_row.IsSize() || !by_column.IsSize() || !by_batch.IsSize()) return {};
   if (by_row == 1)
     return {{element->buffer, element.dtype(), false, PointsOf(down), PointsOf(across), by_column,
              by_batch}};

@@ -337,3 +337,14 @@ def test_a_padding_id_is_not_checked(target):
         *arrays
     )
     assert_matches(result, np.stack([X[0, 0] * 0, X[0, 1]]))
+
+
+def test_a_constant_index_is_checked_against_a_symbolic_size(target):
+    b = tenfuse.NetBuilder()
+    x = b.create_input("float32", ["n", "m"])
+    rows = [b.gather(x, b.constant([1])), x[-2], b.gather(b.flatten(x), b.constant(9))]
+    executable = tenfuse.compile(b.build(rows), target)
+    data = random((3, 8))
+    assert_matches(executable(data), [data[[1]], data[-2], data.flat[9]], exact=True)
+    with pytest.raises(tenfuse.Error, match="out of range"):
+        executable(data[:1])

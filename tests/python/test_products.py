@@ -158,3 +158,25 @@ def test_a_program_keeps_its_weights_after_they_are_packed(dtype):
         assert_matches(executable(image, x), before)
         del executable
         assert_matches(tenfuse.interpret(program, image, x), before, exact=True)
+
+
+@pytest.mark.parametrize("rows", [1, 3, 21, 400])
+def test_wide_weights_that_come_as_an_input_are_not_copied(rows):
+    x, w, bias = random((2, rows, 600)), random((1301, 600), seed=1), random(1301)
+    b = tenfuse.NetBuilder()
+    inputs = [b.create_input("float32", s) for s in ([2, "rows", 600], w.shape, bias.shape)]
+    program = b.build([b.relu(b.matmul(*inputs[:2], transpose_y=True) + inputs[2])])
+    for target in instruction_sets():
+        executable = tenfuse.compile(program, target, threads=2)
+        assert_matches(executable(x, w, bias), [np.maximum(product(x, w.T) + bias, 0)])
+        assert rows > 21 or executable.temporary_bytes(x, w, bias) < w.nbytes / 4
+
+
+def test_tied_embeddings_are_held_once():
+    table, ids = random((300, 20)), np.arange(0, 300, 30)
+
+    def graph(b, ids, table):
+        return [b.matmul(b.layer_norm(b.gather(table, ids)), table, transpose_y=True)]
+
+    check(with_constants(graph, table), ids)
+    assert "packed" not in tenfuse.compile(build(with_constants(graph, table), ids)).explain()
