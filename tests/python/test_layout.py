@@ -172,4 +172,4 @@ def test_constants_follow_their_python_values():
         ]
 
     expected = [True, [[1, 2]], 0.5, np.array([1, 2], "bfloat16"), [1e3, 1e3], np.int8(-2)]
-    check_moves(graph, expect=expected)
+    check_moves(graph, expect=[np.asarray(each) for each in expected])
