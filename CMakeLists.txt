@@ -2,11 +2,13 @@ cmake_minimum_required(VERSION 3.25)
 
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+  # So that a wheel, or another checkout, reuses what this one compiled.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${CMAKE_SOURCE_DIR} CCACHE_NOHASHDIR=1
+                                  CCACHE_IGNOREOPTIONS=-Werror ${CCACHE})
 endif()
 
 # C is for LLVM's package file, which runs C compiler checks.
-project(tenfuse VERSION 0.1.0 LANGUAGES C CXX)
+project(tenfuse VERSION 0.2.0 LANGUAGES C CXX)
 
 option(TENFUSE_PYTHON "Build the Python package" OFF)
 option(TENFUSE_DEVELOPER "Build the tests, examples and benchmarks, with warnings as errors" OFF)
@@ -28,31 +30,25 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 
-tenfuse_layer(support USES fmt::fmt)
+# These two need no library but C++'s own, so that the runtime is one file to deploy.
+tenfuse_layer(support USES fmt::fmt PRIVATE fmt::fmt-header-only)
 tenfuse_layer(runtime USES tenfuse_support Threads::Threads ${CMAKE_DL_LIBS}
-              PRIVATE PkgConfig::highway)
+              PRIVATE fmt::fmt-header-only tenfuse_runtime_headers tenfuse_protozero)
 tenfuse_layer(ir USES tenfuse_support PRIVATE PkgConfig::isl)
 tenfuse_layer(hlir USES tenfuse_ir)
 tenfuse_layer(codegen USES tenfuse_ir tenfuse_runtime PRIVATE tenfuse_llvm)
 tenfuse_layer(frontend USES tenfuse_hlir tenfuse_codegen
               PRIVATE tenfuse_protozero nlohmann_json::nlohmann_json)
 
-# The hand-written kernels count on the vectorizer.
+# The hand-written kernels count on the vectorizer. Highway's scalar copies of them go unused.
 file(GLOB routines CONFIGURE_DEPENDS runtime/cpu/*.cc)
-set_source_files_properties(${routines} PROPERTIES COMPILE_OPTIONS -O3
-  COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL)")
+set_source_files_properties(${routines} PROPERTIES COMPILE_OPTIONS "-O3;-Wno-unused-function"
+  COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL);HWY_DISABLE_PCLMUL_AES")
 
-add_library(tenfuse SHARED)
-add_library(tenfuse::tenfuse ALIAS tenfuse)
-target_link_libraries(tenfuse PRIVATE ${TENFUSE_LAYERS})
+tenfuse_library(tenfuse NAME tenfuse LAYERS ${TENFUSE_LAYERS})
 target_compile_features(tenfuse PUBLIC cxx_std_20)
-target_include_directories(tenfuse PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-                                          $<INSTALL_INTERFACE:include>)
-# Our LLVM stays hidden, so that it can live in one process with PyTorch's and JAX's.
-target_link_options(tenfuse PRIVATE -fuse-ld=lld -B${LLVM_TOOLS_BINARY_DIR}
-                    LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
-                    LINKER:--gc-sections LINKER:--as-needed LINKER:-Bsymbolic-functions
-                    LINKER:-z,defs LINKER:-z,nodelete)
+tenfuse_library(tenfuse_c NAME runtime LAYERS tenfuse_support tenfuse_runtime)
+set_target_properties(tenfuse_c PROPERTIES OUTPUT_NAME tenfuse_runtime)
 
 if(TENFUSE_PYTHON)
   add_subdirectory(python)

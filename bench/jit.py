@@ -10,6 +10,7 @@ import functools
 import importlib
 import itertools
 import math
+import os
 import sys
 import timeit
 import types
@@ -235,6 +236,7 @@ def main() -> int:
     parser.add_argument("--engines", default=",".join(list(ENGINES)[1:]))
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
+    os.environ["TENFUSE_CACHE"] = "off"
     columns, failed = arguments.engines.split(","), False
     if names := [name for name in CASES if any(part in name for part in arguments.select)]:
         workers = {engine: run.Worker(engine, ["jit"]) for engine in [*columns, "reference"]}

@@ -19,3 +19,19 @@ function(tenfuse_layer name)
   tenfuse_warnings(tenfuse_${name})
   set(TENFUSE_LAYERS ${TENFUSE_LAYERS} tenfuse_${name} PARENT_SCOPE)
 endfunction()
+
+# A shared library, tenfuse::<NAME>, that exports only what cmake/<NAME>.map lists. So our LLVM can
+# live in one process with PyTorch's and JAX's. The build id is part of the cache's key.
+function(tenfuse_library target)
+  cmake_parse_arguments(ARG "" NAME LAYERS ${ARGN})
+  add_library(${target} SHARED)
+  add_library(tenfuse::${ARG_NAME} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${ARG_NAME})
+  target_link_libraries(${target} PRIVATE ${ARG_LAYERS})
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                              $<INSTALL_INTERFACE:include>)
+  target_link_options(${target} PRIVATE -fuse-ld=lld -B${LLVM_TOOLS_BINARY_DIR}
+                      LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/${ARG_NAME}.map
+                      LINKER:--gc-sections LINKER:--as-needed LINKER:-Bsymbolic-functions
+                      LINKER:-z,defs LINKER:-z,nodelete LINKER:--build-id)
+endfunction()

@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(tenfuse_examples LANGUAGES CXX)
+project(tenfuse_examples LANGUAGES C CXX)
 
 if(PROJECT_IS_TOP_LEVEL)
   find_package(tenfuse REQUIRED)
@@ -9,3 +9,6 @@ foreach(example softmax transformer)
   add_executable(${example} ${example}.cc)
   target_link_libraries(${example} PRIVATE tenfuse::tenfuse)
 endforeach()
+
+add_executable(embed embed.c)
+target_link_libraries(embed PRIVATE tenfuse::runtime)

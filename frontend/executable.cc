@@ -1,5 +1,4 @@
-#include "codegen/cuda/module.h"
-#include "codegen/x86/jit.h"
+#include "frontend/explain.h"
 #include "frontend/pipeline.h"
 
 namespace tenfuse {
@@ -39,17 +38,9 @@ std::vector<TensorType> Executable::OutputTypes(const std::vector<Tensor>& input
 }
 
 const Program& Executable::program() const { return compiled_->program; }
-int Executable::threads() const { return compiled_->threads; }
-
-int Executable::KernelCount() const {
-  const auto* flow = std::get_if<runtime::Flow>(&compiled_->runnable);
-  size_t count = flow ? 0 : std::get<runtime::Plan>(compiled_->runnable).kernels.size();
-  for (size_t i = 0; flow && i < flow->instructions.size(); ++i) {
-    count += flow->instructions[i].plan.kernels.size() +
-             (MovesData(flow->instructions[i].routine) ? 1 : 0);
-  }
-  return static_cast<int>(count);
-}
+const CompileOptions& Executable::options() const { return compiled_->options; }
+int Executable::threads() const { return compiled_->settings.threads; }
+int Executable::KernelCount() const { return compiled_->kernel_count; }
 
 int64_t Executable::TemporaryBytes(const std::vector<Tensor>& inputs) const {
   return std::visit([&](const auto& each) { return each.TemporaryBytes(inputs); },
@@ -57,18 +48,19 @@ int64_t Executable::TemporaryBytes(const std::vector<Tensor>& inputs) const {
 }
 
 std::string Executable::Explain(bool verbose) const {
-  return tenfuse::Explain(*compiled_, verbose);
+  return tenfuse::Explain(compiled_->LowerAgain(), compiled_->resources, verbose);
 }
 
+std::string Executable::Dot() const { return Draw(program(), compiled_->LowerAgain()); }
+
 std::string Executable::Source() const {
-  const auto phases = LowerPhases(*compiled_);
-  std::vector<codegen::Function> functions;
-  for (const auto& phase : phases) {
-    if (const auto* lowered = std::get_if<Lowered>(&phase))
-      std::ranges::copy(lowered->functions, std::back_inserter(functions));
-  }
-  const auto* cpu = std::get_if<codegen::CpuTarget>(&compiled_->target);
-  return cpu ? codegen::PrintLlvm(functions, *cpu) : codegen::PrintCuda(functions);
+  return PrintSource(compiled_->LowerAgain(), compiled_->settings);
+}
+
+void Executable::Export(const std::filesystem::path& path) const {
+  runtime::Exported exported{compiled_->runnable, program().OutputNames()};
+  exported.output_names.resize(program().data().outputs.size());
+  exported.Write(path);
 }
 
 }  // namespace tenfuse

@@ -1,20 +1,10 @@
-#include <set>
+#include "frontend/explain.h"
 
-#include "frontend/pipeline.h"
 #include "ir/print.h"
 #include "support/text.h"
 
 namespace tenfuse {
 namespace {
-
-std::string Operators(const hlir::Graph& graph, const hlir::Kernel& kernel) {
-  std::set<int> operations;
-  for (const hlir::Stage& stage : kernel.stages) {
-    operations.insert(stage.definition->operations.begin(), stage.definition->operations.end());
-  }
-  if (operations.empty()) return "copy";
-  return Join(operations, ", ", [&](int operation) { return graph.operation_names[operation]; });
-}
 
 std::string Traffic(const std::vector<const ir::Buffer*>& buffers) {
   ir::Index bytes = 0;
@@ -57,7 +47,7 @@ std::string Names(const std::vector<const ir::Buffer*>& buffers) {
   return Join(buffers, ", ", [](const ir::Buffer* buffer) { return buffer ? buffer->name : "_"; });
 }
 
-std::string Describe(const hlir::Call& call, int& kernels) {
+std::string Describe(const hlir::Call& call, int kernel) {
   if (call.user.empty()) return "";
   std::string action = fmt::format("[{}] -> [{}]", Names(call.operands), Names(call.results));
   if (call.routine == Routine::kJumpUnless)
@@ -68,37 +58,41 @@ std::string Describe(const hlir::Call& call, int& kernels) {
     action += ", finds " + ToString(binding.symbol);
   if (!MovesData(call.routine)) return fmt::format("{}: {}\n", call.user, action);
   return fmt::format("kernel {}: {}\n  {}\n  hand-written, so not fused with its neighbours\n",
-                     kernels++, call.user, action);
+                     kernel, call.user, action);
 }
 
-std::string Describe(const Lowered& lowered, int& kernels, std::span<const std::string>& resources,
-                     bool verbose) {
-  std::string text =
-      verbose && !lowered.graph.outputs.empty() ? ToString(lowered.graph) + "\n" : "";
+}  // namespace
+
+std::string ExplainKernels(const LoweredProgram& program, const Lowered& lowered, bool verbose,
+                           std::span<const std::string> resources) {
+  std::string text;
   for (size_t i = 0; i < lowered.kernels.size(); ++i) {
     const hlir::Kernel& kernel = lowered.kernels[i];
-    text += fmt::format("kernel {}: {}\n", kernels++, Operators(lowered.graph, kernel));
+    const size_t number = lowered.first_kernel + i;
+    text += fmt::format("kernel {}: {}\n", number, Join(program.kernels[number].operators));
     text += fmt::format("  {} stage{} under the outer axes {}\n", kernel.stages.size(),
                         kernel.stages.size() == 1 ? "" : "s", ToString(kernel.extents));
     text +=
         fmt::format("  reads {}\n  writes {}\n", Traffic(kernel.Reads()), Traffic(kernel.Writes()));
-    text += Schedule(lowered.schedules[i], resources, verbose);
+    if (!lowered.schedules.empty()) text += Schedule(lowered.schedules[i], resources, verbose);
     for (const std::string& refusal : kernel.refusals)
       text += fmt::format("  not fused with {}\n", refusal);
   }
   return text;
 }
 
-}  // namespace
-
-std::string Explain(const Compiled& compiled, bool verbose) {
+std::string Explain(const LoweredProgram& program, std::span<const std::string> resources,
+                    bool verbose) {
   std::string text;
-  int kernels = 0;
-  std::span<const std::string> resources = compiled.resources;
-  for (const auto& phase : LowerPhases(compiled)) {
-    const auto* lowered = std::get_if<Lowered>(&phase);
-    text += lowered ? Describe(*lowered, kernels, resources, verbose)
-                    : Describe(std::get<hlir::Call>(phase), kernels);
+  for (size_t i = 0; i < program.phases.size(); ++i) {
+    if (const auto* lowered = std::get_if<Lowered>(&program.phases[i])) {
+      if (verbose && !lowered->graph.outputs.empty()) text += ToString(lowered->graph) + "\n";
+      text += ExplainKernels(program, *lowered, verbose, resources);
+      resources = resources.subspan(std::min(resources.size(), lowered->functions.size()));
+    } else if (program.flow) {
+      text += Describe(std::get<hlir::Call>(program.phases[i]),
+                       program.flow->instructions[i].plan.first_kernel);
+    }
   }
   return text;
 }

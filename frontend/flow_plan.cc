@@ -16,11 +16,10 @@ class FlowMaker {
     Registers(graph.inputs);
   }
 
-  void Add(hlir::Segment segment, const std::function<runtime::Plan(hlir::Graph)>& make_plan) {
+  void Add(const hlir::Segment& segment) {
     Flow::Instruction& instruction = flow_.instructions.emplace_back();
     instruction.operands = Registers(segment.graph.inputs);
     instruction.results = Registers(segment.results);
-    instruction.plan = make_plan(std::move(segment.graph));
   }
 
   void Add(const hlir::CheckedCall& checked) {
@@ -104,16 +103,10 @@ class FlowMaker {
 
 }  // namespace
 
-Flow MakeFlow(const hlir::Graph& graph,
-              const std::function<runtime::Plan(hlir::Graph)>& make_plan) {
+Flow MakeFlow(const hlir::Graph& graph, std::span<const hlir::Phase> phases) {
   FlowMaker maker(graph);
-  for (hlir::Phase& phase : Split(graph)) {
-    if (auto* segment = std::get_if<hlir::Segment>(&phase)) {
-      maker.Add(std::move(*segment), make_plan);
-    } else {
-      maker.Add(std::get<hlir::CheckedCall>(phase));
-    }
-  }
+  for (const hlir::Phase& phase : phases)
+    std::visit([&](const auto& each) { maker.Add(each); }, phase);
   return maker.Finish();
 }
 

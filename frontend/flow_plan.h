@@ -5,8 +5,7 @@
 
 namespace tenfuse {
 
-// All but its machine. `make_plan` compiles one segment's graph.
-runtime::Flow MakeFlow(const hlir::Graph& graph,
-                       const std::function<runtime::Plan(hlir::Graph)>& make_plan);
+// One instruction for each of the graph's phases. It lacks its machine, and the segments' plans.
+runtime::Flow MakeFlow(const hlir::Graph& graph, std::span<const hlir::Phase> phases);
 
 }  // namespace tenfuse

@@ -1,3 +1,5 @@
+#include <tenfuse/program.h>
+
 #include "frontend/flow_plan.h"
 #include "frontend/launch_plan.h"
 #include "hlir/interpreter.h"
@@ -37,8 +39,12 @@ class InterpretingBackend final : public runtime::Backend {
     };
     for (size_t i = 0; i < inputs.size(); ++i)
       bind(graph_.inputs[i], inputs[i].IsContiguous() ? inputs[i] : inputs[i].Clone());
-    for (const hlir::Constant& constant : graph_.constants)
-      bind(constant.buffer, TensorOf(constant, shape_of(constant.buffer)));
+    for (const hlir::Constant& constant : graph_.constants) {
+      const Tensor elements = TensorOf(*constant.elements);
+      bind(constant.buffer,
+           Tensor::View(elements.dtype(), elements.data(), shape_of(constant.buffer))
+               .OwnedBy(std::make_shared<Tensor>(elements)));
+    }
     for (const hlir::Definition& definition : graph_.definitions) {
       const ir::Buffer* buffer = definition.buffer;
       interpreter.Run(definition,
@@ -66,7 +72,12 @@ Plan InterpretedPlan(hlir::Graph graph) {
 std::vector<Tensor> Interpret(const Program& program, const std::vector<Tensor>& inputs) {
   hlir::Graph graph = hlir::Decompose(program.data());
   if (graph.IsStraightLine()) return InterpretedPlan(std::move(graph)).Run(inputs, Stream());
-  runtime::Flow flow = MakeFlow(graph, InterpretedPlan);
+  std::vector<hlir::Phase> phases = Split(graph);
+  runtime::Flow flow = MakeFlow(graph, phases);
+  for (size_t i = 0; i < phases.size(); ++i) {
+    if (auto* segment = std::get_if<hlir::Segment>(&phases[i]))
+      flow.instructions[i].plan = InterpretedPlan(std::move(segment->graph));
+  }
   flow.machine = runtime::MakeCpuMachine(1);
   return flow.Run(inputs, Stream());
 }

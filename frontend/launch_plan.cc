@@ -87,16 +87,18 @@ class StepMaker {
   void Number(const Buffer* buffer) { numbers_[buffer] = count_++; }
 
   // Only those that the functions read, so that the plan keeps no other alive.
-  void AddConstants(runtime::Plan& plan, std::span<const codegen::Function> functions) {
+  std::vector<ConstantsRecipe::Source> NumberConstants(std::span<const codegen::Function> functions,
+                                                       const ConstantSources& sources) {
     std::unordered_set<const Buffer*> read;
     for (const codegen::Function& function : functions)
       read.insert(function.buffers.begin(), function.buffers.end());
+    std::vector<ConstantsRecipe::Source> found;
     for (const hlir::Constant& constant : lowered_.graph.constants) {
       if (!read.contains(constant.buffer)) continue;
       Number(constant.buffer);
-      plan.constants.push_back(
-          TensorOf(constant, {ir::Product(constant.buffer->shape).constant()}));
+      found.push_back(sources(*constant.elements));
     }
+    return found;
   }
 
   runtime::Plan::Step Make(const hlir::Step& step, size_t number) {
@@ -126,13 +128,29 @@ class StepMaker {
   int count_ = 0;
 };
 
-}  // namespace
-
-Tensor TensorOf(const hlir::Constant& constant, Tensor::Dims shape) {
-  const hlir::ConstantData::Bytes data = constant.elements->Get();
-  return Tensor::View(constant.buffer->dtype, data.get(), std::move(shape))
-      .OwnedBy(std::const_pointer_cast<void>(data));
+std::vector<ConstantsRecipe::Packing> PlanPackings(const Lowered& lowered,
+                                                   const ConstantSources& sources) {
+  std::unordered_map<const Buffer*, size_t> last_reader;
+  for (size_t i = 0; i < lowered.functions.size(); ++i) {
+    for (const Buffer* buffer : lowered.functions[i].buffers) last_reader[buffer] = i;
+  }
+  std::vector<ConstantsRecipe::Packing> planned;
+  size_t function = lowered.functions.size() - lowered.packings.size();
+  for (const hlir::Packing& packing : lowered.packings) {
+    auto& [setup, reads, way_back] = planned.emplace_back();
+    codegen::SizeSlots slots(setup.signature);
+    StepMaker steps(lowered, slots);
+    steps.Number(packing.buffer);
+    setup.signature.outputs.push_back({packing.buffer->dtype, slots(packing.buffer->shape)});
+    reads = steps.NumberConstants({&lowered.functions[function], 1}, sources);
+    setup.kernels.push_back({{slots(0), {steps.Make(packing.step, function)}, slots(0)}});
+    if (packing.source && last_reader[packing.source] == function) way_back = packing.way_back;
+    ++function;
+  }
+  return planned;
 }
+
+}  // namespace
 
 void DescribeSignature(const hlir::Graph& graph, codegen::SizeSlots& slots,
                        runtime::Signature& signature) {
@@ -154,21 +172,22 @@ void DescribeSignature(const hlir::Graph& graph, codegen::SizeSlots& slots,
   }
 }
 
-runtime::Plan MakeLaunchPlan(const Lowered& lowered) {
+runtime::Plan MakeLaunchPlan(const Lowered& lowered, const ConstantSources& sources,
+                             ConstantsRecipe& recipe) {
   const hlir::Graph& graph = lowered.graph;
-  runtime::Plan plan{.failure_messages = graph.context->messages()};
+  runtime::Plan plan{.failure_messages = graph.context->messages(),
+                     .first_kernel = lowered.first_kernel};
   codegen::SizeSlots slots(plan.signature);
   DescribeSignature(graph, slots, plan.signature);
 
   StepMaker steps(lowered, slots);
   for (const Buffer* input : graph.inputs) steps.Number(input);
   for (const hlir::Output& output : graph.outputs) steps.Number(output.buffer);
-  steps.AddConstants(
-      plan, std::span(lowered.functions).first(lowered.functions.size() - lowered.packings.size()));
-  for (const hlir::Packing& packing : lowered.packings) {
-    steps.Number(packing.buffer);
-    plan.constants.emplace_back();
-  }
+  recipe.as_they_are = steps.NumberConstants(
+      std::span(lowered.functions).first(lowered.functions.size() - lowered.packings.size()),
+      sources);
+  for (const hlir::Packing& packing : lowered.packings) steps.Number(packing.buffer);
+  recipe.packings = PlanPackings(lowered, sources);
   const Arena arena = PlanArena(lowered);
   const Slot between_kernels = arena.LayOut(slots, plan);
   for (const Buffer* tenant : arena.tenants()) steps.Number(tenant);
@@ -190,38 +209,6 @@ runtime::Plan MakeLaunchPlan(const Lowered& lowered) {
     }
   }
   return plan;
-}
-
-// One at a time, so that no more than one weight is held twice.
-void PackConstants(const Lowered& lowered, runtime::Plan& plan) {
-  const size_t count = lowered.packings.size();
-  std::unordered_map<const Buffer*, size_t> last_reader;
-  for (size_t i = 0; i < lowered.functions.size(); ++i) {
-    for (const Buffer* buffer : lowered.functions[i].buffers) last_reader[buffer] = i;
-  }
-  for (size_t i = 0; i < count; ++i) {
-    const hlir::Packing& packing = lowered.packings[i];
-    const size_t function = lowered.functions.size() - count + i;
-    runtime::Plan setup{.backend = plan.backend};
-    codegen::SizeSlots slots(setup.signature);
-    StepMaker steps(lowered, slots);
-    steps.Number(packing.buffer);
-    setup.signature.outputs.push_back({packing.buffer->dtype, slots(packing.buffer->shape)});
-    steps.AddConstants(setup, {&lowered.functions[function], 1});
-    setup.kernels.push_back({{slots(0), {steps.Make(packing.step, function)}, slots(0)}});
-    const Tensor& packed = plan.constants[plan.constants.size() - count + i] =
-        runtime::NewConstant(packing.buffer->dtype, {packing.buffer->shape[0].constant()});
-    setup.Run({}, {&packed, 1}, {});
-    if (!packing.source || last_reader[packing.source] != function) continue;
-    const auto source =
-        std::ranges::find(lowered.graph.constants, packing.source, &hlir::Constant::buffer);
-    source->elements->RemakeWith([packed, unpack = packing.unpack,
-                                  size = setup.constants[0].size()] {
-      const auto elements = std::make_shared<Tensor>(runtime::NewConstant(packed.dtype(), {size}));
-      unpack(static_cast<const char*>(packed.data()), static_cast<char*>(elements->data()));
-      return hlir::ConstantData::Bytes(elements, elements->data());
-    });
-  }
 }
 
 }  // namespace tenfuse

@@ -1,7 +1,8 @@
 #pragma once
 
 #include "codegen/size_slots.h"
-#include "frontend/pipeline.h"
+#include "frontend/constants.h"
+#include "frontend/lowering.h"
 
 namespace tenfuse {
 
@@ -9,13 +10,8 @@ namespace tenfuse {
 void DescribeSignature(const hlir::Graph& graph, codegen::SizeSlots& slots,
                        runtime::Signature& signature);
 
-// All but its backend.
-runtime::Plan MakeLaunchPlan(const Lowered& lowered);
-
-// Its elements, on one axis.
-Tensor TensorOf(const hlir::Constant& constant, Tensor::Dims shape);
-
-// Fills in the constants that are packed for products, once the plan has its backend.
-void PackConstants(const Lowered& lowered, runtime::Plan& plan);
+// All but its code and its constants, for which it fills in the recipe.
+runtime::Plan MakeLaunchPlan(const Lowered& lowered, const ConstantSources& sources,
+                             ConstantsRecipe& recipe);
 
 }  // namespace tenfuse

@@ -1,6 +1,7 @@
 #include <array>
 
 #include "frontend/builder_state.h"
+#include "frontend/constants.h"
 #include "frontend/size_access.h"
 #include "runtime/memory.h"
 #include "support/check.h"
@@ -85,13 +86,13 @@ Variable NetBuilder::CreateInput(DType dtype, const Sizes& shape, const std::str
 Variable NetBuilder::Constant(const Tensor& value, const std::string& name) {
   if (!value.data() && (value.size() > 0 || value.shape().empty()))
     Fail("constant: the tensor has no data");
-  const auto copy = std::make_shared<Tensor>(runtime::NewConstant(value.dtype(), value.shape()));
-  copy->CopyFrom(value);
-  const auto data =
-      std::make_shared<hlir::ConstantData>(hlir::ConstantData::Bytes(copy, copy->data()));
-  return state_->Apply(
-      "constant", {},
-      {{"dtype", value.dtype()}, {"shape", List(value.shape())}, {"data", data}, {"name", name}});
+  const Tensor copy = runtime::NewConstant(value.dtype(), value.shape());
+  copy.CopyFrom(value);
+  return state_->Apply("constant", {},
+                       {{"dtype", value.dtype()},
+                        {"shape", List(value.shape())},
+                        {"data", ElementsOf(copy)},
+                        {"name", name}});
 }
 
 Variable NetBuilder::FillConstant(const Sizes& shape, const Operand& value, Text name,

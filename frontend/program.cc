@@ -2,6 +2,7 @@
 
 #include <tenfuse/program.h>
 
+#include "ir/print.h"
 #include "support/check.h"
 #include "support/text.h"
 
@@ -9,6 +10,19 @@ namespace tenfuse {
 
 const std::string& Program::name() const { return data_->name; }
 std::string Program::ToString() const { return hlir::ToString(*data_); }
+
+std::vector<InputType> Program::Inputs() const {
+  std::vector<InputType> inputs;
+  for (const hlir::Operation& operation : data_->operations) {
+    if (operation.name != "create_input") continue;
+    const auto& attributes = operation.attributes;
+    inputs.push_back(
+        {std::get<std::string>(attributes.at("name")), std::get<DType>(attributes.at("dtype"))});
+    for (const ir::Index size : std::get<ir::Indices>(attributes.at("shape")))
+      inputs.back().shape.push_back(size.IsConstant() ? Size(size.constant()) : ir::ToString(size));
+  }
+  return inputs;
+}
 
 std::vector<std::string> Program::InputNames() const {
   std::vector<std::string> names;

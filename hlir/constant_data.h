@@ -1,5 +1,7 @@
 #pragma once
 
+#include <tenfuse/dtype.h>
+
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -12,7 +14,11 @@ class ConstantData {
  public:
   using Bytes = std::shared_ptr<const void>;
 
-  explicit ConstantData(Bytes data) : source_([data = std::move(data)] { return data; }) {}
+  ConstantData(DType dtype, int64_t size, Bytes data)
+      : dtype_(dtype), size_(size), source_([data = std::move(data)] { return data; }) {}
+
+  DType dtype() const { return dtype_; }
+  int64_t size() const { return size_; }
 
   Bytes Get() const {
     const std::scoped_lock lock(mutex_);
@@ -27,6 +33,8 @@ class ConstantData {
   }
 
  private:
+  DType dtype_;
+  int64_t size_;
   mutable std::mutex mutex_;
   std::function<Bytes()> source_;
   mutable std::weak_ptr<const void> in_use_;

@@ -93,6 +93,7 @@ struct Call {
   std::vector<Binding> bindings;
   const Buffer* label = nullptr;  // Of a label, and of the jumps to it.
   std::string user;               // The operator, for errors.
+  int operation = 0;              // Its number in the program.
 
   // How many of the graph's come before it.
   size_t definitions = 0;
@@ -113,7 +114,7 @@ struct Graph {
   std::vector<Output> outputs;
   std::vector<Kind> output_kinds;  // One for each of the program's outputs.
   std::vector<Requirement> requirements;
-  std::vector<std::string> operation_names;
+  std::vector<std::string> operation_names;  // Of the program's operations so far.
 
   const Buffer* NewTensor(DType dtype, Indices shape);
   // Where each defined buffer stands in `definitions`.

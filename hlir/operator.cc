@@ -9,6 +9,10 @@
 namespace tenfuse::hlir {
 namespace {
 
+Index Distance(Index a, Index b) { return Max(a - b, b - a); }
+
+}  // namespace
+
 const Registry& Operators() {
   static const Registry registry = [] {
     Registry all;
@@ -39,10 +43,6 @@ const Registry& Operators() {
   return registry;
 }
 
-Index Distance(Index a, Index b) { return Max(a - b, b - a); }
-
-}  // namespace
-
 Values Apply(Graph& graph, const Operation& operation, std::span<const Value> values) {
   const auto strategy = Operators().find(operation.name);
   if (strategy == Operators().end()) Fail("there is no operator '{}'", operation.name);
@@ -57,19 +57,27 @@ DType DefaultDType(const Argument& number) {
 }
 
 OpContext::OpContext(Graph& graph, const Operation& operation, std::span<const Value> values)
-    : graph_(graph), operation_(operation), values_(values) {
+    : graph_(graph),
+      operation_(operation),
+      values_(values),
+      number_(static_cast<int>(graph.operation_names.size()) - 1) {
   for (const Argument& operand : operation.operands) {
     if (const auto* id = std::get_if<ValueId>(&operand)) traced_ |= values[id->number].traced;
   }
 }
 
+const Argument& OpContext::ArgumentAt(size_t i) const {
+  Require(i < operand_count(), "lacks operand {}", i);
+  return operation_.operands[i];
+}
+
 Kind OpContext::KindOf(size_t i) const {
-  const auto* id = std::get_if<ValueId>(&operation_.operands[i]);
+  const auto* id = std::get_if<ValueId>(&ArgumentAt(i));
   return id ? values_[id->number].kind : Kind::kDense;
 }
 
 Value OpContext::AnyOperand(size_t i) const {
-  const Argument& operand = operation_.operands[i];
+  const Argument& operand = ArgumentAt(i);
   if (const auto* id = std::get_if<ValueId>(&operand)) return values_[id->number];
   return {.dtype = DefaultDType(operand), .uniform = Number(operand, DefaultDType(operand))};
 }
@@ -88,6 +96,7 @@ Value OpContext::Operand(size_t i, Domain domain) const {
 }
 
 Values OpContext::OperandsAlike(Domain domain, size_t first, size_t count) const {
+  ArgumentAt(count == std::dynamic_extent ? first : first + count - 1);
   const auto operands = std::span(operation_.operands).subspan(first, count);
   std::optional<DType> shared;
   DType fallback = Bool();
@@ -139,7 +148,7 @@ Expr OpContext::Number(const Argument& number, DType dtype) const {
 
 const Argument& OpContext::Attribute(std::string_view attribute) const {
   const auto found = operation_.attributes.find(attribute);
-  Ensure(found != operation_.attributes.end(), "the builder sets each attribute");
+  Require(found != operation_.attributes.end(), "lacks the attribute {}", attribute);
   return found->second;
 }
 
@@ -226,8 +235,7 @@ Value OpContext::Reduce(Op combine, const Indices& shape, const Indices& extents
 
 Value OpContext::Define(Op combine, const Indices& shape, const Indices& extents, Expr body) const {
   const Buffer* buffer = graph_.NewTensor(body.dtype(), shape);
-  const int operation = static_cast<int>(graph_.operation_names.size()) - 1;
-  graph_.definitions.push_back({buffer, body, extents, combine, {operation}});
+  graph_.definitions.push_back({buffer, body, extents, combine, {number_}});
   const bool uniform =
       extents.empty() && (body.Is(Op::kConst) || (IsAlgebra(body.op()) && body->uses.empty()));
   return {body.dtype(), shape, buffer, uniform ? body : Expr()};
@@ -262,7 +270,7 @@ Value OpContext::NewResult(Value like) const {
 Call& OpContext::Invoke(Routine routine, const Values& operands, const Indices& sizes,
                         const Values& results) const {
   Require(!traced_, "cannot be used inside a compute body");
-  Call call{.routine = routine, .sizes = sizes, .user = name()};
+  Call call{.routine = routine, .sizes = sizes, .user = name(), .operation = number_};
   for (const Value& operand : operands)
     call.operands.push_back(operand.buffer ? operand.buffer : Compute({}, operand).buffer);
   for (const Value& result : results) {

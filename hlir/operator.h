@@ -62,7 +62,9 @@ class OpContext {
   const Argument& Attribute(std::string_view attribute) const;
   template <typename T>
   const T& Get(std::string_view attribute) const {
-    return std::get<T>(Attribute(attribute));
+    const T* value = std::get_if<T>(&Attribute(attribute));
+    if (!value) Refuse(Describe("the attribute {} has the wrong type", attribute));
+    return *value;
   }
   int64_t Integer(std::string_view attribute) const { return Get<Index>(attribute).constant(); }
   // Counts a negative axis from the end.
@@ -124,6 +126,7 @@ class OpContext {
   static std::string Part(Message&, const T& value) {
     return fmt::format("{}", value);
   }
+  const Argument& ArgumentAt(size_t i) const;
   static std::string Part(Message& message, Index size);
   static std::string Part(Message& message, const Indices& sizes);
   static std::string Part(Message&, DType dtype) { return std::string(Name(dtype)); }
@@ -134,6 +137,7 @@ class OpContext {
   Graph& graph_;
   const Operation& operation_;
   std::span<const Value> values_;
+  int number_;
   bool traced_ = false;
   mutable size_t symbol_count_ = 0;
   mutable Indices unbound_symbols_;
@@ -163,6 +167,8 @@ void AddProductOperators(Registry& registry);
 void AddConvolutionOperators(Registry& registry);
 void AddArrayOperators(Registry& registry);
 void AddControlOperators(Registry& registry);
+
+const Registry& Operators();
 
 // Adds an operation's definitions and requirements to the graph. `values` are the results so far.
 Values Apply(Graph& graph, const Operation& operation, std::span<const Value> values);

@@ -89,7 +89,7 @@ std::shared_ptr<ConstantData> Evaluate(const Definition& definition, const Known
   for (const Expr load : definition.Loads())
     interpreter.Bind(load->buffer, operands.emplace_back(known.at(load->buffer)->Get()).get());
   interpreter.Run(definition, data.get());
-  return std::make_shared<ConstantData>(data);
+  return std::make_shared<ConstantData>(definition.buffer->dtype, elements, data);
 }
 
 void FoldConstants(Graph& graph) {
@@ -159,17 +159,21 @@ void SeparateOutputs(Graph& graph) {
   }
 }
 
-void Optimize(Graph& graph, bool inline_maps) {
-  ShareCommonSubexpressions(graph);
-  FoldConstants(graph);
-  if (inline_maps) InlineSingleUses(graph);
-  UnrollShortReductions(graph);
-  if (inline_maps) InlineSingleUses(graph);
-  FormMultiplyAdds(graph);
-  if (inline_maps) InlineCheapMaps(graph);
-  SeparateOutputs(graph);
-  RefineAxes(graph);
-  ChooseLayouts(graph);
+void Optimize(Graph& graph, bool inline_maps, Dump& dump) {
+  const auto run = [&](std::string_view name, void (*pass)(Graph&)) {
+    pass(graph);
+    dump.After(name, [&] { return ToString(graph); });
+  };
+  run("share common subexpressions", ShareCommonSubexpressions);
+  run("fold constants", FoldConstants);
+  if (inline_maps) run("inline single uses", InlineSingleUses);
+  run("unroll short reductions", UnrollShortReductions);
+  if (inline_maps) run("inline single uses", InlineSingleUses);
+  run("form multiply-adds", FormMultiplyAdds);
+  if (inline_maps) run("inline cheap maps", InlineCheapMaps);
+  run("separate outputs", SeparateOutputs);
+  run("refine axes", RefineAxes);
+  run("choose layouts", ChooseLayouts);
 }
 
 }  // namespace tenfuse::hlir

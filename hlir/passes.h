@@ -1,6 +1,7 @@
 #pragma once
 
 #include "hlir/graph.h"
+#include "support/dump.h"
 
 // Graph passes. Exact algebra needs no pass: the constructors in ir/expr.h apply it.
 namespace tenfuse::hlir {
@@ -32,6 +33,6 @@ void SeparateOutputs(Graph& graph);
 void ChooseLayouts(Graph& graph);
 
 // All of the above, in order.
-void Optimize(Graph& graph, bool inline_maps);
+void Optimize(Graph& graph, bool inline_maps, Dump& dump);
 
 }  // namespace tenfuse::hlir

@@ -1,6 +1,7 @@
 #include "hlir/program.h"
 
 #include "hlir/operator.h"
+#include "support/check.h"
 
 namespace tenfuse::hlir {
 namespace {
@@ -47,12 +48,12 @@ std::vector<size_t> SourcesOf(Index size) {
   for (const Expr symbol : Collect(Expr(size.node()), Op::kSymbol)) {
     const std::string& name = SymbolName(symbol.node());
     if (name.starts_with('?') && name.find('.') != std::string::npos)
-      sources.push_back(std::stoull(name.substr(1)));
+      sources.push_back(std::strtoull(&name[1], nullptr, 10));
   }
   return sources;
 }
 
-std::vector<size_t> SourcesOf(const Operation& operation) {
+Indices SizesIn(const Operation& operation) {
   Indices sizes;
   const auto add = [&](const Argument& argument) {
     if (const auto* size = std::get_if<Index>(&argument)) sizes.push_back(*size);
@@ -61,8 +62,13 @@ std::vector<size_t> SourcesOf(const Operation& operation) {
   };
   for (const Argument& operand : operation.operands) add(operand);
   for (const auto& [name, value] : operation.attributes) add(value);
+  return sizes;
+}
+
+std::vector<size_t> SourcesOf(const Operation& operation) {
   std::vector<size_t> sources;
-  for (const Index size : sizes) std::ranges::copy(SourcesOf(size), std::back_inserter(sources));
+  for (const Index size : SizesIn(operation))
+    std::ranges::copy(SourcesOf(size), std::back_inserter(sources));
   return sources;
 }
 
@@ -78,12 +84,16 @@ Graph Decompose(const ProgramData& program) {
   for (size_t i = 0; i < needed.size(); ++i) {
     Operation operation = program.operations[i];
     if (!needed[i]) {
+      graph.operation_names.emplace_back();
       values.resize(values.size() + operation.result_count);
       continue;
     }
     for (Argument& operand : operation.operands) operand = Import(*graph.context, operand);
     for (auto& [name, value] : operation.attributes) value = Import(*graph.context, value);
-    for (Value& result : Apply(graph, operation, values)) values.push_back(std::move(result));
+    Values results = Apply(graph, operation, values);
+    if (results.size() != operation.result_count)
+      Fail("{}: has {} results, not {}", operation.name, results.size(), operation.result_count);
+    std::ranges::move(results, std::back_inserter(values));
   }
   for (const ValueId id : program.outputs) {
     const Value& value = values[id.number];

@@ -33,6 +33,9 @@ struct ProgramData {
   std::vector<ValueId> outputs;
 };
 
+// Those among its operands and attributes.
+Indices SizesIn(const Operation& operation);
+
 // A size that depends on data is named after the first result of the operation that finds it.
 std::string DataSymbolName(size_t value_number, size_t count);
 // Those results, for the symbols in a size, or in an operation's arguments.

@@ -21,6 +21,13 @@ std::optional<Operand> ToOperand(nb::handle object) noexcept;
 // A name, or a dtype of NumPy or PyTorch.
 DType ToDType(nb::handle object);
 
+// Paths and names from files may hold any bytes.
+inline nb::str Text(std::string_view text) {
+  return nb::steal<nb::str>(
+      PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+}
+
+void BindExecutable(nb::module_& module);
 void BindVariable(nb::module_& module);
 void BindBuilder(nb::module_& module);
 void BindOpenMp(nb::module_& module);

@@ -39,45 +39,29 @@ Program Import(nb::object model, const ByName<Shape>& shapes, const ByName<nb::o
   return FromOnnx(path, options);
 }
 
-// Names come from the file, which may hold any bytes.
-nb::object Text(std::string_view text) {
-  return nb::bytes(text.data(), text.size()).attr("decode")("utf-8", "backslashreplace");
+void RaiseConstantNeeded(const std::exception_ptr& thrown, void* type) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const ConstantNeeded& refusal) {
+    const nb::handle needed(static_cast<PyObject*>(type));
+    const nb::object raised = needed(Text(refusal.what()));
+    raised.attr("input") = Text(refusal.input());
+    PyErr_SetObject(needed.ptr(), raised.ptr());
+  }
 }
 
 }  // namespace
 
 void BindImporters(nb::module_& module, nb::handle error) {
   const nb::exception<ConstantNeeded> needed(module, "ConstantNeeded", error);
-  const auto translated = [error, needed = nb::handle(needed)](const auto& import) {
-    try {
-      return import();
-    } catch (const ConstantNeeded& refusal) {
-      const nb::object raised = needed(Text(refusal.what()));
-      raised.attr("input") = Text(refusal.input());
-      PyErr_SetObject(needed.ptr(), raised.ptr());
-    } catch (const Error& refusal) {
-      PyErr_SetObject(error.ptr(), Text(refusal.what()).ptr());
-    }
-    throw nb::python_error();
-  };
+  nb::register_exception_translator(RaiseConstantNeeded, needed.ptr());
   module.def(
-      "from_onnx",
-      [=](const nb::object& model, const ByName<Shape>& shapes,
-          const ByName<nb::object>& constants) {
-        return translated([&] { return Import(model, shapes, constants); });
-      },
-      "model_or_path"_a, nb::kw_only(), "shapes"_a = nb::none(), "constants"_a = nb::none(),
+      "from_onnx", Import, "model_or_path"_a, nb::kw_only(), "shapes"_a = nb::none(),
+      "constants"_a = nb::none(),
       "The program of an ONNX model: a path, bytes or an onnx.ModelProto. `shapes` replaces the "
       "declared shapes of some inputs, and `constants` fixes the values of others.");
   module.def(
-      "from_paddle",
-      [=](const std::filesystem::path& path_prefix) {
-        return translated([&] {
-          const nb::gil_scoped_release unlocked;
-          return FromPaddle(path_prefix);
-        });
-      },
-      "path_prefix"_a,
+      "from_paddle", FromPaddle, "path_prefix"_a, nb::call_guard<nb::gil_scoped_release>(),
       "The program that paddle.jit.save wrote under this path, in its JSON or .pdmodel format.");
 }
 

@@ -1,6 +1,5 @@
 #include "runtime/cpu_count.h"
 
-#include <fmt/core.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -8,6 +7,9 @@
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
+
+#include "runtime/thread_pool.h"
+#include "support/check.h"
 
 namespace tenfuse::runtime {
 namespace {
@@ -44,7 +46,10 @@ std::optional<int> CgroupCpuLimit(const std::string& root) {
   return limit;
 }
 
-int DefaultThreadCount() {
+int ThreadCount(std::string_view user, int asked) {
+  if (asked < 0 || asked > kMaxThreads)
+    Fail("{}: threads must be in [1, {}], or 0 for the default, got {}", user, kMaxThreads, asked);
+  if (asked > 0) return asked;
   std::array<cpu_set_t, 8> allowed{};  // Room for 8192 processors.
   sched_getaffinity(0, sizeof allowed, allowed.data());
   const int count = std::max(CPU_COUNT_S(sizeof allowed, allowed.data()), 1);

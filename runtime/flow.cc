@@ -8,6 +8,7 @@
 
 #include "runtime/random.h"
 #include "runtime/tensor_array.h"
+#include "runtime/timeline.h"
 #include "support/check.h"
 
 namespace tenfuse::runtime {
@@ -38,7 +39,10 @@ class Execution {
       const Instruction& instruction = flow_.instructions[next++];
       const Sizes sizes = instruction.plan.signature.Bind(TensorsOf(instruction), symbols_);
       if (Jumps(instruction)) next = instruction.destination;
+      Timeline* timeline = MovesData(instruction.routine) ? Timeline::Current() : nullptr;
+      if (timeline) timeline->Begin();
       Execute(instruction, sizes);
+      if (timeline) End(*timeline, instruction);
       Keep(instruction);
       observe(instruction, sizes);
       tensors_.clear();
@@ -149,6 +153,16 @@ class Execution {
         results_ = {joined, lengths};
       }
     }
+  }
+
+  void End(Timeline& timeline, const Instruction& instruction) {
+    visit_->Wait();
+    int64_t& bytes = timeline.End(instruction.plan, 0, {}).bytes;
+    const auto count = [&](const Value& value) {
+      for (const Tensor& tensor : TensorsIn(value)) bytes += tensor.bytes();
+    };
+    for (const int each : instruction.operands) count(registers_[each]);
+    std::ranges::for_each(results_, count);
   }
 
   void Keep(const Instruction& instruction) {

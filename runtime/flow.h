@@ -15,6 +15,7 @@ struct Flow {
     int symbol;
     int result;
     int axis;  // -1 for an array's length.
+    TENFUSE_FIELDS(symbol, result, axis)
   };
   struct Instruction {
     // With a backend it runs its kernels. Without, its signature gives the routine its sizes, and a
@@ -28,11 +29,13 @@ struct Flow {
     std::vector<Binding> bindings;
     size_t destination = 0;     // Of a jump.
     std::vector<int> released;  // Registers that nothing reads afterwards.
+    TENFUSE_FIELDS(plan, routine, sizes, user, operands, results, bindings, destination, released)
   };
   struct Output {
     Tensor::Kind kind;
     DType dtype;
     std::vector<int> registers;
+    TENFUSE_FIELDS(kind, dtype, registers)
   };
 
   Signature signature;  // Its inputs are the first registers.
@@ -40,7 +43,10 @@ struct Flow {
   std::vector<Output> outputs;
   int register_count = 0;
   int symbol_count = 0;
-  std::shared_ptr<const Machine> machine;
+  Code routines;  // A GPU's. The CPU's are part of the runtime.
+  TENFUSE_FIELDS(signature, instructions, outputs, register_count, symbol_count, routines)
+
+  std::shared_ptr<const Machine> machine;  // Set when the code is loaded.
 
   std::vector<Tensor> Run(std::span<const Tensor> inputs, Stream stream) const;
   void Run(std::span<const Tensor> inputs, std::span<const Tensor> buffers, Stream stream) const;

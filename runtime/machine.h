@@ -42,6 +42,9 @@ class Visit {
   virtual void Run(Routine routine, std::span<const Tensor> operands,
                    std::span<const int64_t> sizes, std::span<Tensor> results) = 0;
 
+  // Until all that it was given has run.
+  virtual void Wait() {}
+
   // Counts what a kernel takes while it runs.
   Tensor Scratch(int64_t bytes) {
     scratch_bytes += bytes;

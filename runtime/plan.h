@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "runtime/code.h"
 #include "runtime/signature.h"
 #include "support/library_product.h"
 
@@ -22,7 +23,7 @@ class Backend;
 // threads may run it at once.
 struct Plan {
   struct Step {
-    size_t function = 0;       // Of the backend's code.
+    size_t function = 0;       // Of the plan's code.
     std::vector<int> buffers;  // Numbered through inputs, outputs, constants and temporaries.
     std::vector<Slot> sizes;
     Slot tasks = 0;  // On a GPU, blocks.
@@ -32,6 +33,7 @@ struct Plan {
     // On a GPU.
     Slot threads_x = 0;
     Slot threads_y = 0;
+    TENFUSE_FIELDS(function, buffers, sizes, tasks, cycles, scratch_bytes, threads_x, threads_y)
   };
   struct Variant {
     Slot margin;  // The first variant whose margin is not negative runs.
@@ -39,6 +41,7 @@ struct Plan {
     Slot arena_bytes = 0;  // Its own temporaries lie after all that pass between kernels.
     // It runs before the steps. Without cuBLASLt, the variant is passed over.
     std::optional<LibraryProduct<Slot, int>> library;
+    TENFUSE_FIELDS(margin, steps, arena_bytes, library)
   };
   using Kernel = std::vector<Variant>;
 
@@ -47,7 +50,12 @@ struct Plan {
   std::vector<Slot> temporary_offsets;
   std::vector<Kernel> kernels;
   std::vector<std::string> failure_messages;
-  std::shared_ptr<const Backend> backend;
+  int first_kernel = 0;  // Its number in the whole program.
+  Code code;
+  TENFUSE_FIELDS(signature, constants, temporary_offsets, kernels, failure_messages, first_kernel,
+                 code)
+
+  std::shared_ptr<const Backend> backend;  // Set when the code is loaded.
 
   std::vector<Tensor> Run(std::span<const Tensor> inputs, Stream stream) const;
   void Run(std::span<const Tensor> inputs, std::span<const Tensor> outputs, Stream stream) const;
@@ -64,7 +72,7 @@ struct Plan {
 const Plan::Variant& Choose(const Plan::Kernel& kernel, const Sizes& sizes);
 bool OverlapsAny(const Tensor& tensor, std::span<const Tensor> others);
 
-// A plan's code, and the way to run it on one kind of processor.
+// A plan's loaded code, and the way to run it on one kind of processor.
 class Backend {
  public:
   virtual ~Backend() = default;

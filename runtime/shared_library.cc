@@ -1,6 +1,7 @@
 #include "runtime/shared_library.h"
 
 #include <dlfcn.h>
+#include <link.h>
 
 #include <cstdlib>
 
@@ -26,6 +27,20 @@ void* SharedLibrary::Address(const char* symbol) const {
   void* address = dlsym(handle_, symbol);
   if (!address) Fail("CUDA needs {}. The one found is too old: it lacks {}", what_, symbol);
   return address;
+}
+
+// Its headers place each segment, and its notes hold the linker's hash of it.
+std::string BuildOf(const void* address) {
+  Dl_info library{};
+  dladdr(address, &library);
+  const char* base = static_cast<const char*>(library.dli_fbase);
+  const auto& header = *reinterpret_cast<const Elf64_Ehdr*>(base);
+  std::string build(base + header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr));
+  for (const Elf64_Phdr& segment :
+       std::span(reinterpret_cast<const Elf64_Phdr*>(base + header.e_phoff), header.e_phnum)) {
+    if (segment.p_type == PT_NOTE) build.append(base + segment.p_vaddr, segment.p_filesz);
+  }
+  return build;
 }
 
 }  // namespace tenfuse::runtime

@@ -23,4 +23,7 @@ class SharedLibrary {
   void* handle_ = nullptr;
 };
 
+// Tells the build of the library that has this address from any other.
+std::string BuildOf(const void* address);
+
 }  // namespace tenfuse::runtime

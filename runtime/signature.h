@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "support/fields.h"
+
 namespace tenfuse::runtime {
 
 // The number of a value in the array of sizes that each launch computes.
@@ -29,6 +31,7 @@ struct SizeInstruction {
   Slot result;
   Slot a;
   Slot b;
+  TENFUSE_FIELDS(kind, result, a, b)
 };
 
 // What a program takes and gives, and how all its sizes follow from the inputs'. Plain data.
@@ -37,20 +40,24 @@ struct Signature {
     Slot slot;
     std::string text;  // As the user declared it.
     bool binds;        // The first mention of a symbol, which gives it its value.
+    TENFUSE_FIELDS(slot, text, binds)
   };
   struct Input {
     std::string name;
     DType dtype;
     std::vector<Dimension> shape;
+    TENFUSE_FIELDS(name, dtype, shape)
   };
   struct Output {
     DType dtype;
     std::vector<Slot> shape;
+    TENFUSE_FIELDS(dtype, shape)
   };
   struct Requirement {
     Slot margin;  // Must not be negative.
     std::string message;
     std::vector<Slot> blanks;
+    TENFUSE_FIELDS(margin, message, blanks)
   };
 
   std::vector<Input> inputs;
@@ -61,6 +68,8 @@ struct Signature {
   // The slot of each symbol, and its number in a flow.
   std::vector<std::pair<Slot, int>> symbols;
   bool takes_device_memory = false;
+  TENFUSE_FIELDS(inputs, outputs, requirements, initial_sizes, instructions, symbols,
+                 takes_device_memory)
 
   // Checks the inputs and the requirements, and returns the value of every slot.
   // A flow gives the values of its symbols.

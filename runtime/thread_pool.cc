@@ -149,12 +149,20 @@ void ParallelFor(int64_t count, int threads, RangeFunction function, const void*
   if (count > 0) function(closure, 0, 0, count);
 }
 
-void ForEachInParallel(size_t count, int threads, const std::function<void(size_t)>& job) {
-  std::vector<std::exception_ptr> faults(count);
-  ParallelFor(std::ssize(faults), threads, [&](int, int64_t begin, int64_t end) {
+void ForEachInParallel(size_t count, int threads, const std::function<void(size_t)>& job,
+                       const std::function<void(double)>& report) {
+  std::vector<std::exception_ptr> faults(std::min<size_t>(count, threads));
+  std::atomic<size_t> next = 0;
+  std::atomic<size_t> done = 0;
+  ParallelFor(std::ssize(faults), threads, [&](int thread, int64_t begin, int64_t) {
     try {
-      for (int64_t i = begin; i < end; ++i) job(i);
+      for (size_t i = next++; i < count; i = next++) {
+        job(i);
+        ++done;
+        if (thread == 0) report(static_cast<double>(done) / static_cast<double>(count));
+      }
     } catch (...) {
+      next = count;
       faults[begin] = std::current_exception();
     }
   });

@@ -22,7 +22,9 @@ void ParallelFor(int64_t count, int threads, const Body& body) {
   ParallelFor(count, threads, call, &body);
 }
 
-// For long jobs that may throw. The first job's exception is thrown once all have ended.
-void ForEachInParallel(size_t count, int threads, const std::function<void(size_t)>& job);
+// For long jobs that may throw. No job starts after one has thrown, and its exception is thrown
+// once the others have ended. After each of its own jobs, the caller is told what share is done.
+void ForEachInParallel(size_t count, int threads, const std::function<void(size_t)>& job,
+                       const std::function<void(double)>& report);
 
 }  // namespace tenfuse::runtime

@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include "support/fields.h"
+
 namespace tenfuse {
 
 // A batch of matrix products as BLAS takes it: result = first * second, all column-major. The
@@ -18,10 +20,12 @@ struct LibraryProduct {
     Size width;
     Size pitch;
     Size batch_stride;
+    TENFUSE_FIELDS(buffer, dtype, transposed, height, width, pitch, batch_stride)
   };
 
   std::array<Matrix, 3> matrices;  // first, second, result.
   Size batch;
+  TENFUSE_FIELDS(matrices, batch)
 
   template <typename ToSize, typename ToBuffer>
   auto Map(ToSize size, ToBuffer buffer) const {

@@ -6,6 +6,7 @@ namespace tenfuse {
 
 // What a program does between its generated kernels. Each takes values and sizes, and gives values.
 // An axis is given as three sizes: the elements before it, its length, and the elements after it.
+// Exports hold these numbers.
 enum class Routine : uint8_t {
   // Hand-written kernels.
   kSort,      // (x; axis, descending, k) -> the first k values, their indices, and all ranks.

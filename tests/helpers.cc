@@ -15,6 +15,8 @@ namespace {
 
 constexpr int64_t kPage = 4096;
 
+[[maybe_unused]] const int cache_is_off = setenv("TENFUSE_CACHE", "off", 1);
+
 #ifdef CUDA_EMULATOR
 const bool has_emulator = setenv("TENFUSE_CUDA_DRIVER", CUDA_EMULATOR, 1) == 0 &&
                           setenv("TENFUSE_NVRTC", CUDA_EMULATOR, 1) == 0 &&
@@ -120,15 +122,15 @@ void ExpectMatchesInterpreter(const Program& program, int kernel_count,
                               const std::vector<SymbolValues>& sizes) {
   // Real AVX-512 code must at least compile on every machine.
   const codegen::CpuTarget avx512 = codegen::CpuWith("avx512");
-  for (const auto& phase : LowerPhases({program, avx512, true, 1})) {
+  for (const auto& phase : Lower(program.data(), {avx512}).phases) {
     const auto* lowered = std::get_if<Lowered>(&phase);
     if (lowered && !lowered->functions.empty()) {
-      EXPECT_FALSE(codegen::CompileObjects(lowered->functions, avx512, 1).files.empty());
+      EXPECT_FALSE(CompileObjects(lowered->functions, avx512, 1, [](double) {}).objects.empty());
     }
   }
 
   for (const codegen::CpuTarget& target : RunnableTargets()) {
-    const Executable executable = CompileFor(program, target, {});
+    const Executable executable = CompileWith(program, {target, true, 2}, {});
     EXPECT_EQ(executable.KernelCount(), kernel_count) << executable.Explain();
     for (const SymbolValues& symbols : sizes) {
       SCOPED_TRACE(::testing::PrintToString(std::pair(target.vector_bytes, symbols)));

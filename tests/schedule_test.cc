@@ -8,6 +8,7 @@
 #include "ir/polyhedral.h"
 #include "ir/print.h"
 #include "ir/prover.h"
+#include "runtime/cpu/loaded_code.h"
 
 namespace tenfuse::ir {
 namespace {
@@ -29,15 +30,15 @@ class Loops : public ::testing::Test {
   // The contents of `a` after the statements ran.
   std::vector<int64_t> Run(const Block& block) {
     const codegen::CpuTarget target = codegen::HostCpu();
-    const std::array functions = {
-        codegen::PrepareFunction(For(context_.NewVar(1), Carries::kNothing, block), target)};
-    const runtime::CpuCode code =
-        codegen::LoadObjects(codegen::CompileObjects(functions, target, 1));
+    codegen::Function function =
+        codegen::PrepareFunction(For(context_.NewVar(1), Carries::kNothing, block), target);
+    function.name = "loops";
+    const runtime::LoadedCode code(CompileObjects({&function, 1}, target, 1, [](double) {}));
     std::vector<int64_t> data((kRows + 2) * (kColumns + 2));
     std::iota(data.begin(), data.end(), 0);
     const std::array<void*, 1> buffers = {data.data()};
     runtime::Failure failure;
-    EXPECT_TRUE(code.functions[0](buffers.data(), nullptr, 0, 1, nullptr, &failure));
+    EXPECT_TRUE(code.function(0)(buffers.data(), nullptr, 0, 1, nullptr, &failure));
     return data;
   }
 

@@ -17,9 +17,10 @@ struct CompiledKernels {
   std::vector<std::string> resources;  // For each function.
 };
 // Compiles on up to `threads` threads.
-CompiledKernels CompileKernels(std::span<const Function> functions, CudaTarget target, int threads);
+CompiledKernels CompileKernels(std::span<const Function> functions, const CudaTarget& target,
+                               int threads, const Progress& progress);
 
 runtime::CudaCode CompileRoutines(const std::set<std::pair<Routine, DType>>& routines,
-                                  CudaTarget target);
+                                  const CudaTarget& target);
 
 }  // namespace tenfuse::codegen

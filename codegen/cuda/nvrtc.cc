@@ -53,7 +53,7 @@ std::string Cubin::Resources(const std::string& kernel) const {
                      NumberBefore(text, " bytes stack frame"), NumberBefore(text, " bytes smem"));
 }
 
-void RequireNvrtc(CudaTarget target) {
+CudaTarget GpuWith(int architecture) {
   // A thread that reports a failure takes a lock, which needs Volta's independent scheduling.
   constexpr int kOldest = 70;
   const Nvrtc& nvrtc = Nvrtc::Get();
@@ -62,13 +62,14 @@ void RequireNvrtc(CudaTarget target) {
   std::vector<int> known(count);
   Succeed(nvrtc.nvrtcGetSupportedArchs(known.data()));
   std::erase_if(known, [](int each) { return each < kOldest; });
-  if (std::ranges::count(known, target.architecture) == 0) {
-    Fail("compile: this NVRTC cannot compile for sm_{}; it has sm_{}", target.architecture,
+  if (std::ranges::count(known, architecture) == 0) {
+    Fail("compile: this NVRTC cannot compile for sm_{}; it has sm_{}", architecture,
          Join(known, ", sm_"));
   }
+  return {architecture, runtime::BuildOf(reinterpret_cast<const void*>(nvrtc.nvrtcCompileProgram))};
 }
 
-Cubin CompileCuda(const std::string& source, CudaTarget target) {
+Cubin CompileCuda(const std::string& source, const CudaTarget& target) {
   const Nvrtc& nvrtc = Nvrtc::Get();
   void* program = nullptr;
   Succeed(nvrtc.nvrtcCreateProgram(&program, source.c_str(), "tenfuse.cu", 0, nullptr, nullptr));

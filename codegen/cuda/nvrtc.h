@@ -2,10 +2,14 @@
 
 #include <string>
 
+#include "support/fields.h"
+
 namespace tenfuse::codegen {
 
 struct CudaTarget {
   int architecture = 0;  // 90 for sm_90.
+  std::string compiler;  // Tells one build of NVRTC from another.
+  TENFUSE_FIELDS(architecture, compiler)
 };
 
 struct Cubin {
@@ -16,9 +20,9 @@ struct Cubin {
   std::string Resources(const std::string& kernel) const;
 };
 
-// Loads NVRTC, and throws an Error if it is missing or cannot compile for the target.
-void RequireNvrtc(CudaTarget target);
+// Loads NVRTC, and throws an Error if it is missing or cannot compile for that.
+CudaTarget GpuWith(int architecture);
 
-Cubin CompileCuda(const std::string& source, CudaTarget target);
+Cubin CompileCuda(const std::string& source, const CudaTarget& target);
 
 }  // namespace tenfuse::codegen

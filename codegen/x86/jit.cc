@@ -1,16 +1,14 @@
-// LLVM's C interface is enough here, and compiles in a fraction of the time of ORC's C++ headers.
+// LLVM's C interface is enough here, and compiles in a fraction of the time of its C++ headers.
 #include "codegen/x86/jit.h"
 
 #include <llvm-c/Analysis.h>
 #include <llvm-c/Core.h>
-#include <llvm-c/LLJIT.h>
 #include <llvm-c/Support.h>
 #include <llvm-c/Target.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 
 #include <array>
 #include <mutex>
-#include <set>
 
 #include "codegen/x86/distinct.h"
 #include "codegen/x86/llvm_function.h"
@@ -58,8 +56,6 @@ void InitializeLlvm() {
   }();
 }
 
-std::string FunctionName(size_t number) { return fmt::format("tenfuse_step_{}", number); }
-
 // A module with a context and a target machine of its own, so that each can go to another thread.
 class Module {
  public:
@@ -67,17 +63,15 @@ class Module {
     InitializeLlvm();
     LLVMTargetRef x86 = nullptr;
     CheckCall([&](char** message) { return LLVMGetTargetFromTriple(kTriple, &x86, message); });
-    machine_.reset(LLVMCreateTargetMachine(x86, kTriple, target.processor.c_str(),
-                                           target.features.c_str(), LLVMCodeGenLevelDefault,
-                                           LLVMRelocPIC, LLVMCodeModelSmall));
+    machine_.reset(LLVMCreateTargetMachine(x86, kTriple, target.LlvmName().c_str(), "",
+                                           LLVMCodeGenLevelDefault, LLVMRelocPIC,
+                                           LLVMCodeModelSmall));
     LLVMSetTarget(module_, kTriple);
     LLVMSetModuleDataLayout(
         module_, Own(LLVMCreateTargetDataLayout(machine_.get()), LLVMDisposeTargetData).get());
   }
 
-  void Add(size_t number, const Function& function) {
-    EmitFunction(module_, FunctionName(number), function, target_);
-  }
+  void Add(const Function& function) { EmitFunction(module_, function, target_); }
 
   std::string Text() {
     Optimize();
@@ -114,45 +108,30 @@ class Module {
 
 }  // namespace
 
-Objects CompileObjects(std::span<const Function> functions, const CpuTarget& target, int threads) {
-  // Emitting adds to the IR's context, so one thread at a time does it. Most of the time comes
-  // after.
+runtime::CpuCode CompileObjects(std::span<const Function> functions, const CpuTarget& target,
+                                int threads, const Progress& progress) {
   constexpr size_t kFunctionsPerModule = 4;
-  Objects objects{.twins = FirstTwins(functions)};
-  const std::set<size_t> set(objects.twins.begin(), objects.twins.end());
-  const std::vector<size_t> distinct(set.begin(), set.end());
+  runtime::CpuCode code{target.level};
+  std::vector<const Function*> distinct;
+  for (const size_t twin : FirstTwins(functions)) {
+    if (twin == code.functions.size()) distinct.push_back(&functions[twin]);
+    code.functions.push_back(functions[twin].name);
+  }
   const size_t count =
       std::max(std::min<size_t>(distinct.size(), threads), distinct.size() / kFunctionsPerModule);
-  objects.files.resize(count);
+  code.objects.resize(count);
+  // Emitting adds to the IR's context, so one thread at a time does it. Most of the time comes
+  // after.
   std::mutex emitting;
-  runtime::ForEachInParallel(count, threads, [&](size_t file) {
+  const auto compile = [&](size_t file) {
     Module module(target);
     for (size_t i = file; i < distinct.size(); i += count) {
       const std::scoped_lock lock(emitting);
-      module.Add(distinct[i], functions[distinct[i]]);
+      module.Add(*distinct[i]);
     }
-    objects.files[file] = module.Object();
-  });
-  return objects;
-}
-
-runtime::CpuCode LoadObjects(const Objects& objects) {
-  InitializeLlvm();
-  LLVMOrcLLJITRef jit = nullptr;
-  Check(LLVMOrcCreateLLJIT(&jit, nullptr));
-  runtime::CpuCode code{
-      .owner = {jit, [](LLVMOrcLLJITRef each) { LLVMConsumeError(LLVMOrcDisposeLLJIT(each)); }}};
-  for (const std::string& object : objects.files) {
-    Check(LLVMOrcLLJITAddObjectFile(
-        jit, LLVMOrcLLJITGetMainJITDylib(jit),
-        LLVMCreateMemoryBufferWithMemoryRangeCopy(object.data(), object.size(), "kernels")));
-  }
-  for (const size_t i : objects.twins) {
-    LLVMOrcExecutorAddress address = 0;
-    Check(LLVMOrcLLJITLookup(jit, &address, FunctionName(i).c_str()));
-    code.functions.push_back(
-        reinterpret_cast<runtime::KernelFunction>(address));  // NOLINT(performance-no-int-to-ptr)
-  }
+    code.objects[file] = module.Object();
+  };
+  runtime::ForEachInParallel(count, threads, compile, progress);
   return code;
 }
 
@@ -160,7 +139,7 @@ std::string PrintLlvm(std::span<const Function> functions, const CpuTarget& targ
   Module module(target);
   const std::vector<size_t> twins = FirstTwins(functions);
   for (size_t i = 0; i < functions.size(); ++i) {
-    if (twins[i] == i) module.Add(i, functions[i]);
+    if (twins[i] == i) module.Add(functions[i]);
   }
   return module.Text();
 }

@@ -174,19 +174,18 @@ class FunctionEmitter {
 
 }  // namespace
 
-void EmitFunction(LLVMModuleRef module, const std::string& name, const Function& function,
-                  const CpuTarget& target) {
+void EmitFunction(LLVMModuleRef module, const Function& function, const CpuTarget& target) {
   Builder types(llvm::unwrap(module)->getContext());
   llvm::Type* pointer = types.getPtrTy();
   llvm::Type* integer = types.getInt64Ty();
   auto* type = llvm::FunctionType::get(
       types.getInt1Ty(), {pointer, pointer, integer, integer, pointer, pointer}, false);
-  auto* result =
-      llvm::Function::Create(type, llvm::Function::ExternalLinkage, name, llvm::unwrap(module));
+  auto* result = llvm::Function::Create(type, llvm::Function::ExternalLinkage, function.name,
+                                        llvm::unwrap(module));
   result->addRetAttr(llvm::Attribute::ZExt);
   result->addFnAttr(llvm::Attribute::NoUnwind);
-  result->addFnAttr("target-cpu", target.processor);
-  result->addFnAttr("target-features", target.features);
+  result->addFnAttr("target-cpu", target.LlvmName());
+  result->addFnAttr("tune-cpu", target.tuning);
   // Without these, LLVM splits 512-bit vectors in two.
   for (const char* width : {"prefer-vector-width", "min-legal-vector-width"})
     result->addFnAttr(width, "512");

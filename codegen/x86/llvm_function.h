@@ -7,7 +7,6 @@
 namespace tenfuse::codegen {
 
 // Adds a runtime::KernelFunction of this name to the module.
-void EmitFunction(LLVMModuleRef module, const std::string& name, const Function& function,
-                  const CpuTarget& target);
+void EmitFunction(LLVMModuleRef module, const Function& function, const CpuTarget& target);
 
 }  // namespace tenfuse::codegen

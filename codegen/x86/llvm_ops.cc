@@ -189,8 +189,8 @@ bool IsLibraryCall(ir::Expr e) {
 }
 
 Value* EmitFma(Builder& builder, const CpuTarget& target, Value* a, Value* b, Value* c) {
-  return target.has_fma ? builder.CreateFMA(a, b, c)
-                        : builder.CreateFAdd(builder.CreateFMul(a, b), c);
+  return target.HasFma() ? builder.CreateFMA(a, b, c)
+                         : builder.CreateFAdd(builder.CreateFMul(a, b), c);
 }
 
 Value* EmitCast(Builder& builder, Value* value, DType from, DType to) {

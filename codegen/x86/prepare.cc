@@ -17,7 +17,7 @@ constexpr int64_t kMaxStackBytes = 32 << 10;
 Function PrepareFunction(const ir::Stmt& tasks, const CpuTarget& target) {
   ir::Rewriter expand([&](Expr e, ir::Rewriter& self) {
     e = self.WithOperandsRewritten(e);
-    const Expr expanded = e.Is(Op::kCast) ? ExpandCast(e, target.has_f16c) : ExpandMath(e);
+    const Expr expanded = e.Is(Op::kCast) ? ExpandCast(e, target.HasF16c()) : ExpandMath(e);
     return expanded ? expanded : e;
   });
   Function function{.tasks = tasks};

@@ -1,8 +1,8 @@
 // Each reader begins with the numbers that ONNX gives to the fields that it reads.
 #include "frontend/onnx/model.h"
 
-#include "frontend/importing/files.h"
 #include "frontend/importing/message.h"
+#include "runtime/storage/files.h"
 #include "support/check.h"
 
 namespace tenfuse::onnx {
@@ -183,7 +183,7 @@ DType ToDType(int64_t type) {
 Model ReadModel(std::string_view contents, std::string_view subject) try {
   enum : uint8_t { kGraph = 7, kOpsets = 8, kFunctions = 25 };
   if (contents.empty()) Fail("{} is empty", subject);
-  RefuseLfsPointer(contents, subject);
+  runtime::RefuseLfsPointer(contents, subject);
   const Message message(contents);
   // The opsets come after the graph, so a file that is cut between two fields lacks them.
   if (message.All(kGraph).size() != 1 || !message.Has(kOpsets)) throw protozero::exception();

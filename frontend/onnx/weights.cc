@@ -40,7 +40,7 @@ Weights::Weights(const fs::path& model_path) : model_path_(model_path) {
   contents_ = Open(model_path, "the model file").contents();
 }
 
-const MappedFile& Weights::Open(const fs::path& path, std::string_view role) {
+const runtime::MappedFile& Weights::Open(const fs::path& path, std::string_view role) {
   const auto [entry, is_new] = files_.try_emplace(path, path, role);
   if (is_new) file_bytes_ += std::ssize(entry->second.contents());
   return entry->second;
@@ -72,13 +72,13 @@ Value Weights::Load(NetBuilder& b, const StoredTensor& stored) try {
   const int64_t bytes =
       Tensor::View(dtype, static_cast<const void*>(nullptr), stored.shape).bytes();
   const fs::path path = stored.is_external ? Locate(stored) : model_path_;
-  const MappedFile* file = path.empty() ? nullptr : &Open(path, "the external data file");
+  const runtime::MappedFile* file = path.empty() ? nullptr : &Open(path, "the external data file");
   const std::string_view data = stored.is_external ? ExternalPart(stored, file->contents(), bytes)
                                 : stored.decoded.empty() ? stored.raw
                                                          : stored.decoded;
   if (std::ssize(data) != bytes)
     Fail("{}{} needs {} bytes, got {}", Name(dtype), ListText(stored.shape), bytes, data.size());
-  RequireValidElements(dtype, data);
+  runtime::RequireValidElements(dtype, data);
   // Calls of a function, and tensors that share external data, load the same bytes again.
   constexpr int64_t kMaxCopies = 16;
   constexpr int64_t kAllowance = int64_t{1} << 28;

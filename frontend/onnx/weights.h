@@ -1,7 +1,7 @@
 #pragma once
 
-#include "frontend/importing/files.h"
 #include "frontend/onnx/model.h"
+#include "runtime/storage/files.h"
 
 namespace tenfuse::onnx {
 
@@ -17,11 +17,11 @@ class Weights {
   Value Load(NetBuilder& b, const StoredTensor& stored);
 
  private:
-  const MappedFile& Open(const std::filesystem::path& path, std::string_view role);
+  const runtime::MappedFile& Open(const std::filesystem::path& path, std::string_view role);
   std::filesystem::path Locate(const StoredTensor& stored) const;
 
   std::filesystem::path model_path_;
-  std::map<std::filesystem::path, MappedFile> files_;
+  std::map<std::filesystem::path, runtime::MappedFile> files_;
   std::string_view contents_;
   int64_t file_bytes_ = 0;
   int64_t loaded_bytes_ = 0;

@@ -1,10 +1,10 @@
 #include <tenfuse/paddle.h>
 
-#include "frontend/importing/files.h"
 #include "frontend/importing/missing.h"
 #include "frontend/paddle/operators.h"
 #include "frontend/paddle/parameters.h"
 #include "frontend/paddle/scope.h"
+#include "runtime/storage/files.h"
 
 namespace tenfuse {
 namespace paddle {
@@ -39,7 +39,7 @@ fs::path LocateProgram(const fs::path& prefix) {
 }
 
 Model ReadModel(const fs::path& path) {
-  const MappedFile file(path, "the program file");
+  const runtime::MappedFile file(path, "the program file");
   const std::string subject = "'" + path.string() + "'";
   if (file.contents().empty()) Fail("{} is empty", subject);
   const bool is_json = path.native().ends_with(".json");

@@ -3,7 +3,7 @@
 
 #include <protozero/exception.hpp>
 
-#include "frontend/importing/files.h"
+#include "runtime/storage/files.h"
 #include "support/check.h"
 #include "support/text.h"
 
@@ -38,7 +38,7 @@ Tensor TakeTensor(std::string_view& rest, const Declaration& declared) try {
     return Tensor::View(stored.dtype, data, stored.shape);
   };
   const std::string_view data = TakeBytes(rest, view(nullptr).bytes());
-  RequireValidElements(stored.dtype, data);
+  runtime::RequireValidElements(stored.dtype, data);
   return view(data.data());
 } catch (const protozero::exception&) {
   Fail("it is damaged, or was not written by paddle.jit.save");
@@ -50,7 +50,7 @@ std::map<std::string, Value> LoadParameters(NetBuilder& b, const std::filesystem
                                             std::vector<Declaration> declared) {
   std::error_code ignored;
   if (declared.empty() && !std::filesystem::exists(path, ignored)) return {};
-  const MappedFile file(path, "the parameter file");
+  const runtime::MappedFile file(path, "the parameter file");
   std::string_view rest = file.contents();
   std::ranges::sort(declared, {}, &Declaration::name);
   std::map<std::string, Value> by_name;

@@ -1,6 +1,5 @@
 #include "hlir/cpu/panels.h"
 
-#include <cstring>
 #include <utility>
 
 #include "hlir/cpu/loops.h"
@@ -40,18 +39,6 @@ size_t PutWindowsLast(Contraction& product) {
 Indices WindowsFirst(Indices terms, size_t plain) {
   std::ranges::rotate(terms, terms.begin() + std::ptrdiff_t(plain));
   return terms;
-}
-
-// The offset of each point, in row-major order.
-std::vector<int64_t> Offsets(const Indices& extents, const Indices& strides) {
-  std::vector<int64_t> offsets = {0};
-  for (size_t axis = 0; axis < extents.size(); ++axis) {
-    for (const int64_t outer : std::exchange(offsets, {})) {
-      for (int64_t i = 0; i < extents[axis].constant(); ++i)
-        offsets.push_back(outer + i * strides[axis].constant());
-    }
-  }
-  return offsets;
 }
 
 }  // namespace
@@ -147,29 +134,26 @@ void PanelLayout::FindWayBack(Packing& packing) const {
       PointsOf(axes) != ir::Product(element_->buffer->shape))
     return;
 
-  const auto strides = [&](Indices each) {
-    std::ranges::transform(each, each.begin(), stride);
-    return each;
-  };
   packing.source = element_->buffer;
-  // It outlives the expressions, so it holds only numbers.
-  packing.unpack = [blocks = blocks_, plain = plain_terms_, width = width_,
-                    bytes = ByteSize(dtype()), panel = panel_size().constant(),
-                    by_term = strides(product_.terms), extents = ExtentsOf(product_.columns),
-                    by_column = strides(product_.columns)](const char* packed, char* elements) {
-    const std::vector<int64_t> columns = Offsets(extents, by_column);
-    const std::vector<int64_t> terms = Offsets(blocks.extents, by_term);
-    for (int64_t term = 0; term < std::ssize(terms); ++term) {
-      const auto [block, within] = blocks.Find(Delinearize(term, blocks.extents));
-      const int64_t row =
-          (block * ir::Product(blocks.sizes) +
-           Linearize(WindowsFirst(within, plain), WindowsFirst(blocks.sizes, plain)))
-              .constant();
-      for (int64_t i = 0; i < std::ssize(columns); ++i)
-        std::memcpy(elements + (terms[term] + columns[i]) * bytes,
-                    packed + (i / width * panel + row * width + i % width) * bytes, bytes);
-    }
-  };
+  packing.way_back = {.width = width_, .panel_size = panel_size().constant()};
+  for (size_t i = 0; i < product_.terms.size(); ++i) {
+    const auto place = [&](Index along) {
+      Indices point(product_.terms.size());
+      point[i] = along;
+      const auto [block, within] = blocks_.Find(point);
+      return ((block * block_size() + PlaceInBlock(within)) * width_).constant();
+    };
+    const Index term = product_.terms[i];
+    packing.way_back.terms.push_back({term.extent().constant(), stride(term).constant(),
+                                      blocks_.sizes[i].constant(), place(blocks_.sizes[i]),
+                                      place(1)});
+  }
+  int64_t later = PointsOf(product_.columns).constant();
+  for (const Index column : product_.columns) {
+    const int64_t extent = column.extent().constant();
+    later /= std::max<int64_t>(extent, 1);
+    packing.way_back.columns.push_back({extent, stride(column).constant(), 1, later, 0});
+  }
 }
 
 }  // namespace tenfuse::hlir

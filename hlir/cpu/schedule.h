@@ -3,6 +3,7 @@
 #include <map>
 #include <unordered_set>
 
+#include "hlir/cpu/unpacking.h"
 #include "hlir/schedule.h"
 
 namespace tenfuse::hlir {
@@ -13,7 +14,7 @@ struct Packing {
   Step step;
   // If it only reorders one constant: that one, and a way back to its elements.
   const Buffer* source = nullptr;
-  std::function<void(const char* packed, char* elements)> unpack;
+  Unpacking way_back;
 };
 
 // What the schedules of one graph's kernels share.

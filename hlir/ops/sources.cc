@@ -21,7 +21,9 @@ Values ConstantTensor(const OpContext& op) {
   op.RequireSizes(shape);
   const DType dtype = op.Get<DType>("dtype");
   const auto& data = op.Get<std::shared_ptr<ConstantData>>("data");
-  if (ir::Product(shape) == 1) {
+  op.Require(data->dtype() == dtype && ir::Product(shape) == data->size(),
+             "the elements are not those of {} {}", dtype, shape);
+  if (data->size() == 1) {
     const Expr element = FromBits(op.context(), dtype, ir::ReadScalar(dtype, data->Get().get(), 0));
     return {op.Compute(shape, [&](const Indices&) { return element; })};
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <tenfuse/cuda.h>
+#include <tenfuse/profile.h>
 #include <tenfuse/program.h>
 
 namespace tenfuse {
@@ -29,6 +30,8 @@ struct CompileOptions {
   int threads = 0;
   // If false, each map and reduction is a kernel of its own: a baseline to measure against.
   bool fuse = true;
+  // Is told on the calling thread what share of the work is done. It may throw, to give up.
+  std::function<void(double)> progress = {};
 };
 
 struct TensorType {
@@ -61,6 +64,8 @@ class Executable {
   std::vector<TensorType> OutputTypes(const std::vector<Tensor>& inputs) const;
 
   const Program& program() const;
+  // As they were given, less `progress`.
+  const CompileOptions& options() const;
   int threads() const;
   int KernelCount() const;
   // The memory that a run on these inputs takes beyond its inputs and outputs. Where that may
@@ -69,8 +74,15 @@ class Executable {
   // Each kernel's operators, schedule and traffic, and why its neighbours are not part of it.
   // With `verbose`, also its stages and loop nests.
   std::string Explain(bool verbose = false) const;
+  // The graph with a box around each kernel, in Graphviz's language.
+  std::string Dot() const;
   // The generated LLVM IR or CUDA source.
   std::string Source() const;
+  // Runs it several times, and reports the median run.
+  tenfuse::Profile Profile(const std::vector<Tensor>& inputs) const;
+
+  // Writes the compiled code and the weights, for <tenfuse/runtime.h> to run.
+  void Export(const std::filesystem::path& path) const;
 
  private:
   std::shared_ptr<const Compiled> compiled_;

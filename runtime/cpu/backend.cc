@@ -5,8 +5,10 @@
 #include <mutex>
 
 #include "runtime/cpu/ieee.h"
+#include "runtime/cpu/loaded_code.h"
 #include "runtime/memory.h"
 #include "runtime/thread_pool.h"
+#include "runtime/timeline.h"
 #include "support/arithmetic.h"
 
 namespace tenfuse::runtime {
@@ -19,7 +21,7 @@ int ThreadsFor(const Plan::Step& step, const Sizes& sizes, int most) {
 
 class Launch {
  public:
-  Launch(const Plan& plan, const Sizes& sizes, const CpuCode& code, int threads)
+  Launch(const Plan& plan, const Sizes& sizes, const LoadedCode& code, int threads)
       : plan_(plan), sizes_(sizes), code_(code), threads_(threads) {}
 
   // The outputs are row-major, and share memory with nothing.
@@ -37,8 +39,11 @@ class Launch {
         plan_.temporary_offsets.empty() ? Allocation() : Allocate(plan_.ArenaBytes(sizes_));
     for (const Slot offset : plan_.temporary_offsets)
       buffers_.push_back(arena.get() + sizes_[offset]);
+    Timeline* timeline = Timeline::Current();
     for (const Plan::Kernel& kernel : plan_.kernels) {
+      if (timeline) timeline->Begin();
       for (const Plan::Step& step : Choose(kernel, sizes_).steps) Run(step);
+      if (timeline) timeline->End(plan_, &kernel - plan_.kernels.data(), sizes_);
     }
   }
 
@@ -56,7 +61,7 @@ class Launch {
 
     // By value: each cache line that a worker has to fetch from this thread delays its start.
     ParallelFor(sizes_[step.tasks], threads,
-                [this, function = code_.functions[step.function], buffers = step_buffers_.data(),
+                [this, function = code_.function(step.function), buffers = step_buffers_.data(),
                  sizes = step_sizes_.data(), base = scratch.get(),
                  stride](int thread, int64_t begin, int64_t end) {
                   const IeeeArithmetic ieee;
@@ -80,7 +85,7 @@ class Launch {
 
   const Plan& plan_;
   const Sizes& sizes_;
-  const CpuCode& code_;
+  const LoadedCode& code_;
   int threads_;
   std::array<std::byte, 1024> storage_;  // Spares small plans the heap.
   std::pmr::monotonic_buffer_resource memory_{storage_.data(), storage_.size()};
@@ -95,7 +100,7 @@ class Launch {
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(CpuCode code, int threads) : code_(std::move(code)), threads_(threads) {}
+  CpuBackend(const CpuCode& code, int threads) : code_(code), threads_(threads) {}
 
   Tensor NewOutput(DType dtype, Tensor::Dims shape, std::span<const Tensor>,
                    Stream) const override {
@@ -124,14 +129,14 @@ class CpuBackend final : public Backend {
   }
 
  private:
-  CpuCode code_;
+  LoadedCode code_;
   int threads_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> MakeCpuBackend(CpuCode code, int threads) {
-  return std::make_unique<CpuBackend>(std::move(code), threads);
+std::unique_ptr<Backend> MakeCpuBackend(const CpuCode& code, int threads) {
+  return std::make_unique<CpuBackend>(code, threads);
 }
 
 }  // namespace tenfuse::runtime

@@ -3,6 +3,8 @@
 #include <limits>
 #include <tuple>
 
+#include "runtime/cpu/level.h"
+
 // Highway compiles the rest of this file once for each instruction set.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "runtime/cpu/keys.cc"
@@ -173,11 +175,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tenfuse::runtime::cpu {
 
-HWY_EXPORT(AllKeyLoops);
-
 template <typename Key>
 const KeyLoops<Key>& KeyLoops<Key>::Get() {
-  static const auto loops = std::get<KeyLoops>(HWY_DYNAMIC_DISPATCH(AllKeyLoops)());
+  static const auto loops = std::get<KeyLoops>(TENFUSE_FOR_THIS_CPU(AllKeyLoops)());
   return loops;
 }
 

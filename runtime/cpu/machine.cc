@@ -1,4 +1,6 @@
+#include "runtime/cpu/level.h"
 #include "runtime/cpu/routines.h"
+#include "support/check.h"
 
 namespace tenfuse::runtime {
 namespace {
@@ -56,7 +58,9 @@ class CpuVisit final : public Visit {
 
 class CpuMachine final : public Machine {
  public:
-  explicit CpuMachine(int threads) : threads_(threads) {}
+  explicit CpuMachine(int threads) : threads_(threads) {
+    if (HostLevel() < CpuLevel::kSse42) Fail("tenfuse needs a processor with SSE4.2");
+  }
 
   std::unique_ptr<Visit> Begin(const Signature&, std::span<const Tensor>, std::span<const Tensor>,
                                Stream) const override {

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <hwy/contrib/sort/vqsort.h>
-
 #include <array>
 #include <cstring>
 
 #include "runtime/cpu/keys.h"
+#include "runtime/cpu/quicksort.h"
 #include "runtime/cpu/routines.h"
 
 // What sorting and selecting share.
@@ -25,12 +24,6 @@ void ForEachBlock(const Line& line, int64_t begin, int64_t end, const Function& 
     KeyLoops<Key>::Get().load(line, begin, keys);
     if (!visit(std::span<const Key>(keys), begin)) return;
   }
-}
-
-template <typename Item>
-void SortItems(std::span<Item> items) {
-  thread_local const hwy::Sorter sorter;
-  sorter(items.data(), items.size(), hwy::SortAscending());
 }
 
 // Fills `items` in order, with make(key, place) for each element of the line.

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "runtime/cpu/ieee.h"
+#include "runtime/cpu/level.h"
 #include "runtime/cpu/routines.h"
 
 // Highway compiles the rest of this file once for each instruction set.
@@ -119,8 +120,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tenfuse::runtime::cpu {
 
-HWY_EXPORT(Scatter);
-void Scatter(const Job& job) { HWY_DYNAMIC_DISPATCH(Scatter)(job); }
+void Scatter(const Job& job) { TENFUSE_FOR_THIS_CPU(Scatter)(job); }
 
 }  // namespace tenfuse::runtime::cpu
 #endif

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "runtime/cpu/ieee.h"
+#include "runtime/cpu/level.h"
 #include "runtime/cpu/routines.h"
 
 // Highway compiles the rest of this file once for each instruction set.
@@ -199,11 +200,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tenfuse::runtime::cpu {
 
-HWY_EXPORT(CholeskyHere);
-HWY_EXPORT(SolveHere);
-
-void Cholesky(const Job& job) { HWY_DYNAMIC_DISPATCH(CholeskyHere)(job); }
-void Solve(const Job& job) { HWY_DYNAMIC_DISPATCH(SolveHere)(job); }
+void Cholesky(const Job& job) { TENFUSE_FOR_THIS_CPU(CholeskyHere)(job); }
+void Solve(const Job& job) { TENFUSE_FOR_THIS_CPU(SolveHere)(job); }
 
 }  // namespace tenfuse::runtime::cpu
 #endif

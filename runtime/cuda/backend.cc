@@ -6,6 +6,7 @@
 
 #include "runtime/cuda/cublas.h"
 #include "runtime/cuda/loaded_plan.h"
+#include "runtime/timeline.h"
 #include "support/check.h"
 
 namespace tenfuse::runtime {
@@ -87,7 +88,10 @@ class CudaBackend final : public Backend {
       loaded.launcher().Launch(std::span(calls).subspan(std::exchange(launched, calls.size())),
                                queue);
     };
+    Timeline* timeline = Timeline::Current();
+    if (timeline) queue.Wait();
     for (const Plan::Kernel& kernel : plan.kernels) {
+      if (timeline) timeline->Begin();
       const Plan::Variant& variant = Choose(kernel, sizes);
       if (variant.library) {
         launch();
@@ -107,6 +111,10 @@ class CudaBackend final : public Backend {
         call.arguments.insert(call.arguments.end(), {address(record), std::ssize(calls)});
         calls.push_back(std::move(call));
       }
+      if (!timeline) continue;
+      launch();
+      queue.Wait();
+      timeline->End(plan, &kernel - plan.kernels.data(), sizes);
     }
     launch();
 

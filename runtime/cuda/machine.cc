@@ -33,6 +33,8 @@ class CudaVisit final : public Visit {
     RunRoutine(routine, operands, sizes, results, *this, queue_, loaded_);
   }
 
+  void Wait() override { queue_.Wait(); }
+
  private:
   cuda::Queue queue_;
   LoadedPlan& loaded_;

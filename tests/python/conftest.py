@@ -7,6 +7,11 @@ import pytest
 os.environ["CUDA_CACHE_DISABLE"] = "1"
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _cache_of_our_own(tmp_path_factory):
+    os.environ["TENFUSE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(params=["cuda"] if emulator.ON_DEVICE else ["cpu", "cuda"])
 def target(request):
     return request.param

@@ -1,6 +1,7 @@
 """Builds a graph over arrays, and checks it on every target, static and symbolic."""
 
 import functools
+import pickle
 
 import emulator
 import ml_dtypes
@@ -110,6 +111,11 @@ def check(graph, *arrays, expect=None, exact=False, kernels=None, modes=("static
         count = kernels
         for target in targets():
             executable = tenfuse.compile(program, target)
+            if (
+                mode != "static"
+            ):  # So each operator is also saved, loaded, and taken from the cache.
+                executable = pickle.loads(pickle.dumps(executable))
+                assert str(executable.program) == str(program)
             assert_kernel_count(executable, program, count)
             count = executable.kernel_count
             for actual, expected in zip(executable(*inputs), wanted, strict=True):

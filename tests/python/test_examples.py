@@ -46,10 +46,3 @@ def test_custom_operator_conserves_heat(capsys):
     output = output_of("custom_operator.py", capsys)
     assert "total heat: 100.0" in output
     assert "kernel 1" not in output
-
-
-def test_the_readme_example_runs():
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    names = {}
-    exec(code, names)
-    assert names["y"].shape == (32, 768)

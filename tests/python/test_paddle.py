@@ -14,6 +14,7 @@ import pytest
 from helpers import assert_matches, f32, targets
 
 import tenfuse
+from tenfuse import command
 
 FORMATS = ["json", "pdmodel"]
 ONE_KERNEL = ["isinf", "isnan", "isfinite", "tril"]
@@ -226,3 +227,9 @@ def test_damaged_files_load_or_are_refused(folder, form, tmp_path, name):
         except tenfuse.Error:
             refused += 1
     assert refused > 0
+
+
+@pytest.mark.parametrize("suffix", ["", ".pdiparams"])
+def test_the_command_takes_a_prefix_or_one_of_its_files(folder, suffix, capsys):
+    assert command.main(["explain", f"{folder}/tril{suffix}"]) == 0
+    assert "kernel 0: tril" in capsys.readouterr().out

@@ -1,0 +1,5 @@
+import sys
+
+from tenfuse.command import main
+
+sys.exit(main())
