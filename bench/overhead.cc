@@ -7,6 +7,8 @@ namespace {
 using tenfuse::Tensor;
 using tenfuse::Variable;
 
+[[maybe_unused]] const int cache_is_off = setenv("TENFUSE_CACHE", "off", 1);
+
 tenfuse::Program ScaleAndShift(bool symbolic) {
   tenfuse::NetBuilder b;
   const Variable x = b.CreateInput(tenfuse::Float(32), {symbolic ? -1 : 8});

@@ -76,13 +76,10 @@ def test_slicing_an_array(form, target):
             "scalars": ([bounds[0, 0], bounds[0, 1]], [bounds[1, :1]]),
         }
         starts, ends = given[form]
-        executable = tenfuse.compile(
-            b.build([b.slice_array(array, starts, ends), b.slice_array_dense(array, starts)]),
-            target,
-        )
-        assert_matches(
-            executable(A, B, C, np.int32([[start, 99], [end, 99]])), [sliced, element], exact=True
-        )
+        program = b.build([b.slice_array(array, starts, ends), b.slice_array_dense(array, starts)])
+        inputs = A, B, C, np.int32([[start, 99], [end, 99]])
+        assert_matches(tenfuse.interpret(program, *inputs), [sliced, element], exact=True)
+        assert_matches(tenfuse.compile(program, target)(*inputs), [sliced, element], exact=True)
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,8 @@ def test_every_target_and_schedule_draws_the_same():
             b.randint(x.shape, 0, 2**40, 7),
         ]
 
-    check(graph, np.empty((33, 40)))
+    check(graph, np.zeros((33, 40)))
+    check(graph, np.zeros((9, 10)), modes=["symbolic"])
     (x,) = draw(lambda b: b.uniform_random([4, 4], seed=1, diag_num=3, diag_step=4, diag_val=9))()
     assert np.argwhere(x == 9).tolist() == [[0, 0], [1, 1], [2, 2]]
 

@@ -13,6 +13,7 @@ from tqdm import tqdm
 from tenfuse._core import Error, Executable, Program, compile
 from tenfuse.command import files
 from tenfuse.command.files import Array
+from tenfuse.dtypes import numpy_dtype
 
 PATIENCE = 0.3  # Seconds before a progress bar shows.
 Report = tuple[dict[str, Any], str]  # For programs, and for people.
@@ -88,7 +89,7 @@ def _bench_inputs(program: Program, arguments: Namespace) -> list[Array]:
             values = (
                 generator.standard_normal(made, "f") if "float" in dtype else np.ones(made, bool)
             )
-            arrays[name] = np.asarray(values, dtype)
+            arrays[name] = np.asarray(values, numpy_dtype(dtype))
     return [arrays[name] for name in program.input_names]
 
 

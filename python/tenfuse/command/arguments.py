@@ -103,5 +103,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument("command", choices=commands, metavar="COMMAND", help="each has a --help")
     version = f"tenfuse {importlib.metadata.version('tenfuse')}"
     parser.add_argument("--version", action="version", version=version)
+    if not argv:
+        parser.exit(2, parser.format_help())
     # Unlike subparsers, this lets files follow options.
     return commands[parser.parse_args(argv[:1]).command].parse_intermixed_args(argv[1:])

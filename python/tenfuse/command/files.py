@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from tenfuse._core import Error, Program, from_onnx, from_paddle, load
+from tenfuse.dtypes import numpy_dtype
 
 Array = np.ndarray[Any, Any]
 
@@ -53,7 +53,7 @@ def read_array(path: Path, dtype: str) -> Array:
     except Exception as error:  # NumPy's parser raises many kinds.
         raise Error(f"'{path}' is not a whole .npy file of numbers: {error}") from None
     # The format has no name for bfloat16, which is saved as two plain bytes.
-    return array.view(ml_dtypes.bfloat16) if dtype == "bfloat16" and array.dtype == "V2" else array
+    return array.view(numpy_dtype(dtype)) if dtype == "bfloat16" and array.dtype == "V2" else array
 
 
 def named_arrays(program: Program, results: Sequence[Any]) -> Iterator[tuple[str, Array]]:

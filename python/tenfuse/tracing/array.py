@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from tenfuse._core import Error, Size, Variable
+from tenfuse.dtypes import numpy_dtype
 from tenfuse.tracing import dispatch
 from tenfuse.tracing.number import Number
 from tenfuse.tracing.trace import current
@@ -99,7 +100,7 @@ class Array(NDArrayOperatorsMixin):
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(self._variable.dtype)
+        return numpy_dtype(self._variable.dtype)
 
     @property
     def ndim(self) -> int:

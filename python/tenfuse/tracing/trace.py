@@ -5,8 +5,6 @@ import contextvars
 import re
 from collections.abc import Iterator, Sequence
 
-import ml_dtypes  # noqa: F401  It teaches NumPy the name "bfloat16".
-
 from tenfuse._core import Error, NetBuilder, Size, Variable
 from tenfuse.tracing.chains import Chains
 from tenfuse.tracing.host import HostCode

@@ -16,8 +16,8 @@ import pytest
 import tenfuse
 
 TESTS = Path(__file__).parents[1]
-WATCHED = """attention compute control_flow convolution indexing layout linear_algebra
-    neural_networks ordering pointwise products random_numbers reductions scans"""
+WATCHED = """attention compute control_flow convolution edge_cases indexing layout
+    linear_algebra neural_networks ordering pointwise products random_numbers reductions scans"""
 MOST_BYTES = 24_000
 
 

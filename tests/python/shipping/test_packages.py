@@ -63,9 +63,10 @@ def source(tmp_path_factory):
     for words in (["init"], ["add", "."], [*identity, "commit", "-m", "Test"]):
         run("git", *words, cwd=folder)
     environment = os.environ | {"PIP_CACHE_DIR": str(tmp_path_factory.mktemp("pip"))}
+    environment["CXX"] = "c++"  # As build/ names it, so that ccache has the objects.
     environment.pop("PIP_NO_CACHE_DIR", None)
     commit = run("git", "rev-parse", "HEAD", cwd=folder).strip()
-    return f"tenfuse @ git+{folder.as_uri()}@{commit}", environment
+    return f"git+{folder.as_uri()}@{commit}#egg=tenfuse", environment
 
 
 @pytest.fixture(scope="module")
