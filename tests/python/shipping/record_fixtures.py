@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 import tenfuse
+from tenfuse.dtypes import numpy_dtype
 
 TESTS = Path(__file__).parents[1]
 WATCHED = """attention compute control_flow convolution edge_cases indexing layout
@@ -41,7 +42,10 @@ def cases(path):
             program = tenfuse.Program.__new__(tenfuse.Program)
             program.__setstate__(arrays["saved"].tobytes())
             values = [arrays[f"arr_{i}"] for i in range(len(arrays) - 1)]
-            inputs = [v.astype(each[1]) for v, each in zip(values, program.inputs, strict=False)]
+            inputs = [
+                v.astype(numpy_dtype(each[1]))
+                for v, each in zip(values, program.inputs, strict=False)
+            ]
             yield name, program, inputs, values[len(inputs) :]
 
 
