@@ -82,10 +82,12 @@ void Trim(const fs::path& shard, int64_t most_bytes) {
 class Entry {
  public:
   // The file's name is only a hash. It holds the whole key, in which a checksum stands for weights.
-  Entry(const fs::path& folder, const Program& program, const Settings& settings) {
+  Entry(const fs::path& folder, const Program& program, const Settings& settings,
+        const std::string& question) {
     runtime::Encoder key = EncodeProgram(program);
     key.Put(runtime::BuildOf(reinterpret_cast<const void*>(&Folder)));
     key.Put(settings);
+    key.Put(question);
     const runtime::Checksum hash = key.document.Write(kEntryFormat, [](std::string_view) {});
     const std::string name = Join(hash, "", [](int byte) { return fmt::format("{:02x}", byte); });
     key_ = key.document.fields + name;
@@ -93,7 +95,8 @@ class Entry {
   }
 
   // An entry is code that will run, so nobody else may have been able to write it.
-  std::optional<Generated> Read() const {
+  template <typename Answer>
+  std::optional<Answer> Read() const {
     try {
       const runtime::MappedFile file(path_, "");
       if (!file.IsOursAlone()) return {};
@@ -101,17 +104,18 @@ class Entry {
       runtime::Decoder decoder(document);
       if (decoder.Next<std::string>() != key_) return {};
       utimensat(AT_FDCWD, path_.c_str(), nullptr, 0);
-      return decoder.Next<Generated>();
+      return decoder.Next<Answer>();
     } catch (const Error&) {
       return {};
     }
   }
 
   // False if the disk is full or read-only.
-  bool Write(const Generated& generated, int64_t most_bytes) const {
+  template <typename Answer>
+  bool Write(const Answer& answer, int64_t most_bytes) const {
     runtime::Encoder encoder;
     encoder.Put(key_);
-    encoder.Put(generated);
+    encoder.Put(answer);
     try {
       MakePrivateFolders(path_.parent_path());
       runtime::WriteAtomically(
@@ -131,16 +135,22 @@ class Entry {
 
 }  // namespace
 
-Generated ThroughCache(const Program& program, const Settings& settings,
-                       const std::function<Generated()>& generate) {
+template <typename Answer>
+Answer ThroughCache(const Program& program, const Settings& settings, const std::string& question,
+                    const std::function<Answer()>& make) {
   const fs::path folder = Folder();
-  if (folder.empty() || Dump::IsAskedFor()) return generate();
+  if (folder.empty() || Dump::IsAskedFor()) return make();
   const int64_t most_bytes = MostBytesInShard();
-  const Entry entry(folder, program, settings);
-  if (std::optional<Generated> found = entry.Read()) return std::move(*found);
-  Generated generated = generate();
-  entry.Write(generated, most_bytes);
-  return generated;
+  const Entry entry(folder, program, settings, question);
+  if (std::optional<Answer> found = entry.Read<Answer>()) return std::move(*found);
+  Answer answer = make();
+  entry.Write(answer, most_bytes);
+  return answer;
 }
+
+template Generated ThroughCache(const Program&, const Settings&, const std::string&,
+                                const std::function<Generated()>&);
+template std::vector<hlir::Knobs> ThroughCache(const Program&, const Settings&, const std::string&,
+                                               const std::function<std::vector<hlir::Knobs>()>&);
 
 }  // namespace tenfuse

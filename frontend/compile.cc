@@ -5,6 +5,7 @@
 #include "codegen/x86/jit.h"
 #include "frontend/cache.h"
 #include "frontend/launch_plan.h"
+#include "frontend/tuning.h"
 #include "runtime/cpu_count.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/cuda/routines.h"
@@ -48,6 +49,8 @@ runtime::CudaCode CompileRoutines(const LoweredProgram& program, const codegen::
   return codegen::CompileRoutines(routines, gpu);
 }
 
+}  // namespace
+
 Generated Generate(const hlir::ProgramData& program, const Settings& settings,
                    const codegen::Progress& progress) {
   LoweredProgram lowered = Lower(program, settings, Dump(Dump::IsAskedFor()));
@@ -84,26 +87,31 @@ Generated Generate(const hlir::ProgramData& program, const Settings& settings,
   return generated;
 }
 
-}  // namespace
-
-Executable CompileWith(const Program& program, const Settings& settings, CompileOptions options) {
-  const codegen::Progress progress = std::exchange(options.progress, nullptr);
-  auto [runnable, recipes, resources, kernel_count] =
-      ThroughCache(program, settings, [&] { return Generate(program.data(), settings, progress); });
+Executable Link(const Program& program, const Settings& settings, Generated generated,
+                CompileOptions options) {
+  auto& [runnable, recipes, resources, kernel_count] = generated;
   LoadCode(runnable, settings.threads);
   auto recipe = recipes.begin();
   for (runtime::Plan* plan : PlansOf(runnable)) std::move(*recipe++).Fill(*plan, program.data());
-  if (progress) progress(1);
+  options.progress = nullptr;
+  options.examples.clear();
   return Executable(std::make_shared<Compiled>(Compiled{program, std::move(options), settings,
                                                         std::move(runnable), std::move(resources),
                                                         kernel_count}));
 }
 
 Executable Compile(const Program& program, const CompileOptions& options) {
-  return CompileWith(
-      program,
-      {Resolve(options.target), options.fuse, runtime::ThreadCount("compile", options.threads)},
-      options);
+  Settings settings{Resolve(options.target), options.fuse,
+                    runtime::ThreadCount("compile", options.threads)};
+  const bool tunes = options.tune != 0;
+  if (tunes) settings.knobs = Tune(program, settings, options);
+  const auto generate = [&] {
+    return Generate(program.data(), settings, tunes ? nullptr : options.progress);
+  };
+  Executable executable = Link(
+      program, settings, ThroughCache<Generated>(program, settings, "code", generate), options);
+  if (options.progress) options.progress(1);
+  return executable;
 }
 
 }  // namespace tenfuse

@@ -23,7 +23,7 @@ std::string Conditions(ir::Index margin) {
 }
 
 // Takes the resources of its own steps from the front of `resources`.
-std::string Schedule(const hlir::Schedule& variants, std::span<const std::string>& resources,
+std::string Variants(const hlir::Schedule& variants, std::span<const std::string>& resources,
                      bool verbose) {
   constexpr size_t kLongestCondition = 100;
   std::string text;
@@ -74,7 +74,7 @@ std::string ExplainKernels(const LoweredProgram& program, const Lowered& lowered
                         kernel.stages.size() == 1 ? "" : "s", ToString(kernel.extents));
     text +=
         fmt::format("  reads {}\n  writes {}\n", Traffic(kernel.Reads()), Traffic(kernel.Writes()));
-    if (!lowered.schedules.empty()) text += Schedule(lowered.schedules[i], resources, verbose);
+    if (!lowered.schedules.empty()) text += Variants(lowered.schedules[i], resources, verbose);
     for (const std::string& refusal : kernel.refusals)
       text += fmt::format("  not fused with {}\n", refusal);
   }

@@ -26,16 +26,20 @@ LoweredProgram::Kernel Describe(const hlir::Kernel& kernel, const hlir::Graph& g
   return described;
 }
 
-void Schedule(Lowered& lowered, const codegen::CpuTarget* cpu, int threads) {
-  hlir::CpuSetting setting{cpu ? cpu->vector_bytes : 0, threads};
+void ScheduleKernels(Lowered& lowered, const Settings& settings) {
+  const codegen::CpuTarget* cpu = settings.cpu();
+  hlir::CpuSetting setting{cpu ? cpu->vector_bytes : 0, settings.threads};
   for (const hlir::Constant& constant : lowered.graph.constants)
     setting.constants.insert(constant.buffer);
   for (const hlir::Definition& definition : lowered.graph.definitions) {
     if (definition.contracts) continue;
     for (const ir::Expr load : definition.Loads()) setting.read_unpacked.insert(load->buffer);
   }
-  for (const hlir::Kernel& kernel : lowered.kernels)
+  for (const hlir::Kernel& kernel : lowered.kernels) {
+    if (!settings.knobs.empty())
+      setting.knobs = settings.knobs[lowered.first_kernel + lowered.schedules.size()];
     lowered.schedules.push_back(cpu ? ScheduleForCpu(kernel, setting) : ScheduleForGpu(kernel));
+  }
   lowered.packings = std::move(setting.packings);
 }
 
@@ -72,13 +76,13 @@ void AddPhase(LoweredProgram& program, hlir::Graph graph, const Settings& settin
   const codegen::CpuTarget* cpu = settings.cpu();
   Lowered lowered{std::move(graph), static_cast<int>(program.kernels.size())};
   const auto describe = [&] { return ExplainKernels(program, lowered, true); };
-  hlir::Optimize(lowered.graph, settings.fuse, dump);
+  hlir::Optimize(lowered.graph, settings.fuse, cpu != nullptr, dump);
   lowered.kernels = settings.fuse ? hlir::Fuse(lowered.graph, cpu ? 1 : hlir::kLeastGpuRows)
                                   : hlir::LeaveUnfused(lowered.graph);
   for (const hlir::Kernel& kernel : lowered.kernels)
     program.kernels.push_back(Describe(kernel, lowered.graph));
   dump.After("fuse", describe);
-  Schedule(lowered, cpu, settings.threads);
+  ScheduleKernels(lowered, settings);
   dump.After("schedule", describe);
   PrepareFunctions(lowered, cpu, program.kernels);
   dump.After("prepare functions", [&] {

@@ -17,7 +17,8 @@ struct Settings {
   std::variant<codegen::CpuTarget, codegen::CudaTarget> target;
   bool fuse = true;
   int threads = 1;
-  TENFUSE_FIELDS(target, fuse, threads)
+  std::vector<hlir::Knobs> knobs;  // For each kernel, if it was tuned.
+  TENFUSE_FIELDS(target, fuse, threads, knobs)
 
   const codegen::CpuTarget* cpu() const { return std::get_if<codegen::CpuTarget>(&target); }
 };

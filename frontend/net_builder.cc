@@ -152,7 +152,7 @@ bool NetBuilder::IsTracing() const { return state_->tracing > 0; }
 
 Variable NetBuilder::Compute(const Sizes& shape,
                              const std::function<Operand(const Variables&)>& body,
-                             const std::string& name) {
+                             const std::string& name, const std::optional<Schedule>& schedule) {
   RequireText("compute", name);
   const Indices sizes = state_->ToIndices("compute", shape);
   const Tracing tracing(*state_);
@@ -162,7 +162,12 @@ Variable NetBuilder::Compute(const Sizes& shape,
   }
   std::vector<Operand> operands(indices.begin(), indices.end());
   operands.push_back(body(indices));
-  return state_->Apply("compute", operands, {{"shape", sizes}, {"name", name}});
+  BuilderState::Attributes attributes = {{"shape", sizes}, {"name", name}};
+  if (schedule) {
+    attributes["schedule"] = schedule->ToString();
+    operands.insert(operands.end(), schedule->tensors().begin(), schedule->tensors().end());
+  }
+  return state_->Apply("compute", operands, std::move(attributes));
 }
 
 Variable NetBuilder::Element(const Variable& x, const std::vector<Operand>& indices) {

@@ -28,7 +28,10 @@ struct Compiled {
   LoweredProgram LowerAgain() const { return Lower(program.data(), settings); }
 };
 
-// Compile, for a target that need not have a name.
-Executable CompileWith(const Program& program, const Settings& settings, CompileOptions options);
+Generated Generate(const hlir::ProgramData& program, const Settings& settings,
+                   const codegen::Progress& progress = {});
+// Loads the code, and gives the plans their constants.
+Executable Link(const Program& program, const Settings& settings, Generated generated,
+                CompileOptions options = {});
 
 }  // namespace tenfuse

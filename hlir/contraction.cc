@@ -11,16 +11,6 @@ namespace {
 
 constexpr int64_t kTinySide = 7;
 
-// Of the factor's first read that moves along the axis. Infinite if that is not linear.
-double StrideAlong(Expr factor, Index axis) {
-  for (const Expr load : Collect(factor, Op::kLoad)) {
-    const auto linear = AsLinear(Flatten(load).offset(), axis);
-    if (!linear) return HUGE_VAL;
-    if (linear->stride != 0) return std::abs(Hint(linear->stride));
-  }
-  return 0;
-}
-
 bool TakeAsWindow(Contraction& product, Index sum, Index row, Index term) {
   const auto by_row = AsLinear(sum, row);
   const auto by_term = AsLinear(sum, term);
@@ -37,20 +27,6 @@ bool TakeAsWindow(Contraction& product, Index sum, Index row, Index term) {
   product.left_by_cells = by_cell;
   product.windows.push_back(window);
   return true;
-}
-
-void FindWindows(Contraction& product) {
-  product.left_by_cells = product.left;
-  // The cells between windows are computed too, and must not fail a check.
-  if (!Collect(product.left, Op::kCheck).empty()) return;
-  for (const Index row : product.rows) {
-    for (const Index term : product.terms) {
-      for (const Expr sum : Collect(product.left_by_cells, Op::kSum)) {
-        if (sum.Uses(row) && sum.Uses(term) && TakeAsWindow(product, sum.AsIndex(), row, term))
-          break;
-      }
-    }
-  }
 }
 
 Contraction WithLeft(const Definition& definition, size_t side) {
@@ -77,6 +53,29 @@ Indices ExtentsOf(const Indices& axes) {
 }
 
 Index PointsOf(const Indices& axes) { return ir::Product(ExtentsOf(axes)); }
+
+double StrideAlong(Expr factor, Index axis) {
+  for (const Expr load : Collect(factor, Op::kLoad)) {
+    const auto linear = AsLinear(Flatten(load).offset(), axis);
+    if (!linear) return HUGE_VAL;
+    if (linear->stride != 0) return std::abs(Hint(linear->stride));
+  }
+  return 0;
+}
+
+void FindWindows(Contraction& product) {
+  product.left_by_cells = product.left;
+  // The cells between windows are computed too, and must not fail a check.
+  if (!Collect(product.left, Op::kCheck).empty()) return;
+  for (const Index row : product.rows) {
+    for (const Index term : product.terms) {
+      for (const Expr sum : Collect(product.left_by_cells, Op::kSum)) {
+        if (sum.Uses(row) && sum.Uses(term) && TakeAsWindow(product, sum.AsIndex(), row, term))
+          break;
+      }
+    }
+  }
+}
 
 bool IsContiguousAlong(Expr factor, const Indices& axes) {
   return std::ranges::any_of(axes, [&](Index axis) { return StrideAlong(factor, axis) == 1; });

@@ -41,6 +41,10 @@ std::optional<Contraction> AsContraction(const Definition& definition);
 
 Indices ExtentsOf(const Indices& axes);
 Index PointsOf(const Indices& axes);
+// Fills in its windows, and the left factor by their cells.
+void FindWindows(Contraction& product);
+// Of the factor's first read that moves along the axis. Infinite if that is not linear.
+double StrideAlong(Expr factor, Index axis);
 // Whether the factor's first read is of consecutive elements along one of the axes.
 bool IsContiguousAlong(Expr factor, const Indices& axes);
 

@@ -29,6 +29,7 @@ class Fuser {
       std::ranges::stable_sort(reads, std::greater(), Bytes);
       reads_[definition.buffer] = std::move(reads);
       slots_.push_back(std::move(kernel));
+      if (definition.schedule) TakeStaged(definition);
     }
   }
 
@@ -97,6 +98,18 @@ class Fuser {
     const Buffer* later;
     std::string reason;
   };
+
+  // What a user's schedule computes inside its loops is part of its kernel.
+  void TakeStaged(const Definition& scheduled) {
+    Kernel kernel;
+    for (const Buffer* buffer : scheduled.schedule->staged) {
+      if (!slot_of_.contains(buffer)) continue;
+      Kernel& staged = slots_[std::exchange(slot_of_[buffer], slots_.size() - 1)];
+      kernel.stages.push_back({std::exchange(staged, {}).stages[0].definition});
+    }
+    kernel.stages.push_back({&scheduled});
+    slots_.back() = std::move(kernel);
+  }
 
   void TryMerge(const Buffer* a, const Buffer* b, const Buffer* shared) {
     const size_t first = std::min(slot_of_[a], slot_of_[b]);

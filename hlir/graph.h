@@ -27,6 +27,19 @@ struct Scan {
   friend bool operator==(const Scan&, const Scan&) = default;
 };
 
+// A user's schedule: see manual/nest.h.
+struct ManualSchedule {
+  std::string steps;
+  std::vector<const Buffer*> staged;  // What each compute_at and cache step fills.
+};
+
+// What a user's schedule has settled about a definition, which the passes then leave as it is.
+enum class Pin : uint8_t {
+  kFree,
+  kLoops,  // Its axes, and that it is computed where the schedule says.
+  kCopy,   // Also that it only copies.
+};
+
 // A tensor as a function of its index. With reduce extents it is
 //   buffer[i...] = combine over r... of body(i..., r...),
 // with a scan it combines the body up to each place on that axis, and otherwise it is a map.
@@ -40,8 +53,11 @@ struct Definition {
 
   std::optional<Scan> scan;
   bool contracts = false;  // It is a Contraction. Set by the last pass.
+  Pin pin = Pin::kFree;
+  std::shared_ptr<const ManualSchedule> schedule;
 
   bool IsMap() const { return !IsReduction() && !scan; }
+  bool IsPinned() const { return pin != Pin::kFree; }
   bool IsReduction() const { return !reduce_extents.empty(); }
   size_t rank() const { return buffer->shape.size(); }
   // The kept axes, then the reduced ones.

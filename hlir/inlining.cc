@@ -63,14 +63,15 @@ class Inliner {
 
   bool ShouldInline(const Definition& map) {
     const std::vector<Use>& uses = uses_[map.buffer];
-    if (!map.IsMap() || uses.empty()) return false;
+    if (!map.IsMap() || map.IsPinned() || uses.empty()) return false;
     const int cost = TotalCost(map.body);
     const int copies = static_cast<int>(uses.size()) - 1;
     if (copies > 0 && !duplicate_) return false;
     if (cost > kMaxBodyCost || (cost > kViewCost && cost * copies > kMaxRecomputation))
       return false;
     return std::ranges::all_of(uses, [&](const Use& use) {
-      return use.reader->Work() <= map.Work() || MayRepeat(map, cost, use);
+      return use.reader->pin != Pin::kCopy &&
+             (use.reader->Work() <= map.Work() || MayRepeat(map, cost, use));
     });
   }
 

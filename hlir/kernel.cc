@@ -19,6 +19,12 @@ bool Kernel::HasReduction() const {
   return std::ranges::any_of(stages, [](const Stage& s) { return s.definition->IsReduction(); });
 }
 
+const Stage* Kernel::Scheduled() const {
+  const auto found = std::ranges::find_if(
+      stages, [](const Stage& s) { return s.definition->schedule != nullptr; });
+  return found == stages.end() ? nullptr : &*found;
+}
+
 const Stage& Kernel::Largest() const {
   return *std::ranges::max_element(stages, {}, [](const Stage& s) { return s.definition->Work(); });
 }

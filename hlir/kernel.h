@@ -39,6 +39,9 @@ struct Kernel {
   bool HasReduction() const;
   // Then that is the first stage, and the others are maps that follow it point by point.
   bool HasScan() const { return stages[0].definition->scan.has_value(); }
+  // The stage that a user has scheduled, if any. Those before it are computed inside its loops, and
+  // those after it are maps that follow it point by point.
+  const Stage* Scheduled() const;
   const Stage& Largest() const;
   const Stage* Find(const Buffer* buffer) const;
   // The axis becomes an inner loop of each stage that has it, which is always valid.

@@ -26,6 +26,7 @@ class LayoutChooser {
         for (const Index axis : moved->second.order) indices.push_back(load.indices()[axis.id()]);
         return ir::Load(moved->second.buffer, indices, load.guard());
       });
+      if (definition.IsPinned()) continue;
       const std::optional<Contraction> product = AsContraction(definition);
       definition.contracts = product.has_value();
       if (definition.scan || graph_.IsOutput(definition.buffer)) continue;
@@ -36,7 +37,8 @@ class LayoutChooser {
       leaders_.insert(definition.buffer);
     }
     for (Definition& definition : graph_.definitions) {
-      if (definition.IsReduction() && !definition.contracts) TurnWeights(definition);
+      if (definition.IsReduction() && !definition.contracts && !definition.IsPinned())
+        TurnWeights(definition);
     }
     RemoveDeadCode(graph_);
   }

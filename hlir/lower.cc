@@ -12,15 +12,6 @@ namespace {
 using ir::Block;
 using ir::Carries;
 
-// Long float32 sums go into float64, in blocks: see ir::CacheAccumulators.
-DType AccumulatorType(const Definition& reduction) {
-  constexpr int64_t kShortSum = 128;
-  const bool is_long = !ir::ProvesAtMost(ir::Product(reduction.reduce_extents), kShortSum);
-  const DType dtype = reduction.body.dtype();
-  return reduction.combine == Op::kAdd && dtype == DType::kFloat32 && is_long ? DType::kFloat64
-                                                                              : dtype;
-}
-
 class Lowering {
  public:
   // Given the value of a finished element, returns the statement that keeps it.
@@ -204,6 +195,14 @@ void ShareAllAxes(Kernel& kernel) {
 }
 
 }  // namespace
+
+DType AccumulatorType(const Definition& reduction) {
+  constexpr int64_t kShortSum = 128;
+  const bool is_long = !ir::ProvesAtMost(ir::Product(reduction.reduce_extents), kShortSum);
+  const DType dtype = reduction.body.dtype();
+  return reduction.combine == Op::kAdd && dtype == DType::kFloat32 && is_long ? DType::kFloat64
+                                                                              : dtype;
+}
 
 Block Lower(const Kernel& kernel) {
   return Lowering(kernel, {}).Finish([](const Block& block) { return block; });

@@ -7,6 +7,9 @@
 // outer loop, and stages that can share their inner loops do.
 namespace tenfuse::hlir {
 
+// Long float32 sums go into float64, in blocks: see ir::CacheAccumulators.
+DType AccumulatorType(const Definition& reduction);
+
 // No axis may be spanned.
 ir::Block Lower(const Kernel& kernel);
 

@@ -1,5 +1,7 @@
 #include "hlir/merge.h"
 
+#include <fmt/core.h>
+
 #include "hlir/contraction.h"
 #include "ir/prover.h"
 
@@ -14,6 +16,8 @@ constexpr int64_t kSmallWork = 1 << 14;
 constexpr int64_t kSmallRow = 1 << 17;
 constexpr int64_t kFewRows = 32;
 constexpr double kLongRow = 1 << 15;
+constexpr double kLongColumn =
+    2048;  // Beyond it, a strip of columns leaves the second-level cache.
 
 // An outer axis of the merged kernel, as an axis of each part or -1.
 struct AxisPair {
@@ -183,22 +187,27 @@ std::string WhySlower(const Kernel& merged, const Kernel& larger, const Kernel& 
   const bool by_columns = !in_order && kept.back();
   if (saves_little && (few_rows || by_columns))
     return "the smaller would dictate the loops of the larger";
-  if (by_columns && (few_rows || !merged.HasReduction()))
+  const bool long_columns = merged.Largest().definition->Work() > kLongColumn * Hint(rows);
+  if (by_columns && (few_rows || long_columns || !merged.HasReduction()))
     return "it would walk memory by narrow columns";
   return "";
 }
 
-std::variant<Kernel, std::string> AfterScan(const Kernel& first, const Kernel& second,
-                                            const Buffer* shared) {
-  const char* reason = "a scan takes only the maps that follow it point by point";
-  if (!first.HasScan() || !first.Find(shared)) return reason;
+// `leader` is the stage of the first kernel whose loops the others have to share, if it has one.
+std::variant<Kernel, std::string> PointByPoint(const Kernel& first, const Stage* leader,
+                                               const Kernel& second, const Buffer* shared,
+                                               std::string_view what) {
+  const std::string reason =
+      fmt::format("{} takes only the maps that follow it point by point", what);
+  if (!leader || !first.Find(shared)) return reason;
   Kernel merged = first;
   for (const Stage& stage : second.stages)
-    merged.stages.push_back({stage.definition, first.stages[0].outer});
-  const Indices axes = first.stages[0].definition->Axes();
+    merged.stages.push_back({stage.definition, leader->outer});
+  const Indices axes = AxesOf(first.context(), leader->definition->buffer->shape);
   for (const Stage& stage : second.stages) {
-    if (!stage.definition->IsMap() || stage.definition->Axes() != axes) return reason;
-    for (const Expr load : stage.definition->Loads()) {
+    const Definition& follower = *stage.definition;
+    if (!follower.IsMap() || follower.IsPinned() || follower.Axes() != axes) return reason;
+    for (const Expr load : follower.Loads()) {
       if (merged.Find(load->buffer) && load.indices() != axes) return reason;
     }
   }
@@ -227,8 +236,12 @@ std::variant<Kernel, std::string> AfterContraction(const Kernel& first, const Ke
 
 std::variant<Kernel, std::string> Merge(const Kernel& first, const Kernel& second,
                                         const Buffer* shared, int64_t least_rows) {
+  if (first.Scheduled() || second.Scheduled())
+    return PointByPoint(first, first.Scheduled(), second, shared, "a user's schedule");
   if (LastContraction(first) || LastContraction(second)) return AfterContraction(first, second);
-  if (first.HasScan() || second.HasScan()) return AfterScan(first, second, shared);
+  if (first.HasScan() || second.HasScan())
+    return PointByPoint(first, first.HasScan() ? first.stages.data() : nullptr, second, shared,
+                        "a scan");
   const bool first_leads = first.Largest().definition->Work() > second.Largest().definition->Work();
   const std::vector<AxisPair> pairs =
       AllAxes(Matches(first, second, shared), second.extents.size(), first_leads);

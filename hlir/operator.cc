@@ -9,10 +9,6 @@
 namespace tenfuse::hlir {
 namespace {
 
-Index Distance(Index a, Index b) { return Max(a - b, b - a); }
-
-}  // namespace
-
 const Registry& Operators() {
   static const Registry registry = [] {
     Registry all;
@@ -42,6 +38,10 @@ const Registry& Operators() {
   }();
   return registry;
 }
+
+Index Distance(Index a, Index b) { return Max(a - b, b - a); }
+
+}  // namespace
 
 Values Apply(Graph& graph, const Operation& operation, std::span<const Value> values) {
   const auto strategy = Operators().find(operation.name);

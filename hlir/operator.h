@@ -168,8 +168,6 @@ void AddConvolutionOperators(Registry& registry);
 void AddArrayOperators(Registry& registry);
 void AddControlOperators(Registry& registry);
 
-const Registry& Operators();
-
 // Adds an operation's definitions and requirements to the graph. `values` are the results so far.
 Values Apply(Graph& graph, const Operation& operation, std::span<const Value> values);
 

@@ -58,6 +58,7 @@ void ShareCommonSubexpressions(Graph& graph) {
       return found == same_as.end() ? Expr()
                                     : ir::Load(found->second, load.indices(), load.guard());
     });
+    if (definition.IsPinned()) continue;
     const Expr body = definition.body;
     const Indices& shape = definition.buffer->shape;
     const bool copies = definition.IsMap() && body.Is(Op::kLoad) && body->buffer->shape == shape &&
@@ -99,7 +100,9 @@ void FoldConstants(Graph& graph) {
     return std::ranges::all_of(sizes, &Index::IsConstant);
   };
   std::erase_if(graph.definitions, [&](const Definition& definition) {
-    if (!is_static(definition.Extents()) || definition.Work() > kMaxFoldedWork) return false;
+    if (definition.IsPinned() || !is_static(definition.Extents()) ||
+        definition.Work() > kMaxFoldedWork)
+      return false;
     // A tensor that reads nothing, or that only spreads a smaller one, is cheaper as a formula.
     double read = 0;
     for (const Expr node : PostOrder(definition.body)) {
@@ -124,7 +127,8 @@ void FoldConstants(Graph& graph) {
 void UnrollShortReductions(Graph& graph) {
   for (Definition& definition : graph.definitions) {
     const Index terms = ir::Product(definition.reduce_extents);
-    if (!definition.IsReduction() || !terms.IsConstant() || terms.constant() > kMaxUnrolledTerms) {
+    if (!definition.IsReduction() || definition.IsPinned() || !terms.IsConstant() ||
+        terms.constant() > kMaxUnrolledTerms) {
       continue;
     }
     const Indices axes = definition.Axes();
@@ -159,7 +163,7 @@ void SeparateOutputs(Graph& graph) {
   }
 }
 
-void Optimize(Graph& graph, bool inline_maps, Dump& dump) {
+void Optimize(Graph& graph, bool inline_maps, bool for_cpu, Dump& dump) {
   const auto run = [&](std::string_view name, void (*pass)(Graph&)) {
     pass(graph);
     dump.After(name, [&] { return ToString(graph); });
@@ -174,6 +178,8 @@ void Optimize(Graph& graph, bool inline_maps, Dump& dump) {
   run("separate outputs", SeparateOutputs);
   run("refine axes", RefineAxes);
   run("choose layouts", ChooseLayouts);
+  if (inline_maps) run("widen groups", WidenGroups);
+  if (inline_maps && for_cpu) run("pad small planes", PadSmallPlanes);
 }
 
 }  // namespace tenfuse::hlir

@@ -32,7 +32,12 @@ void SeparateOutputs(Graph& graph);
 // Marks the contractions, and orders the axes of their results and of what follows them.
 void ChooseLayouts(Graph& graph);
 
+// Turns a reduction over short groups in many rows into one down columns, and a small one.
+void WidenGroups(Graph& graph);
+// Gives windows over small planes a padded copy to read.
+void PadSmallPlanes(Graph& graph);
+
 // All of the above, in order.
-void Optimize(Graph& graph, bool inline_maps, Dump& dump);
+void Optimize(Graph& graph, bool inline_maps, bool for_cpu, Dump& dump);
 
 }  // namespace tenfuse::hlir

@@ -16,12 +16,12 @@ class Refiner {
  public:
   void Run(Graph& graph) {
     for (Definition& each : std::views::reverse(graph.definitions)) {
-      SplitAsReadersAsk(each);
+      if (!each.IsPinned()) SplitAsReadersAsk(each);
       for (const Expr load : each.Loads()) AskForSplits(load);
     }
     for (Definition& definition : graph.definitions) {
       definition.body = ReplaceLoads(definition.body, [&](Expr load) { return Redirect(load); });
-      while (SplitAtDivision(definition)) {
+      while (!definition.IsPinned() && SplitAtDivision(definition)) {
       }
     }
     for (Output& output : graph.outputs) {

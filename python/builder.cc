@@ -23,9 +23,10 @@ nb::object CallWith(const nb::callable& function, B::Variables arguments) {
   return function(*nb::cast(std::move(arguments)));
 }
 
-Variable Compute(B& b, const Shape& shape, const nb::callable& body, B::Text name) {
+Variable Compute(B& b, const Shape& shape, const nb::callable& body, B::Text name,
+                 const std::optional<Schedule>& schedule) {
   return b.Compute(
-      shape, [&](const B::Variables& i) { return BodyResult(CallWith(body, i)); }, name);
+      shape, [&](const B::Variables& i) { return BodyResult(CallWith(body, i)); }, name, schedule);
 }
 
 B::Variables Cond(B& b, const Variable& predicate, const nb::callable& if_true,
@@ -56,8 +57,10 @@ Program Build(const B& b, const std::optional<std::variant<Variable, B::Variable
 
 void BindBodies(Reference& reference) {
   reference.Section("Your own operators");
-  reference.Add("compute", Compute, "A tensor whose element at `(i, j, ...)` is `body(i, j, ...)`.",
-                "shape"_a, "body"_a, "name"_a = "");
+  reference.Add("compute", Compute,
+                "A tensor whose element at `(i, j, ...)` is `body(i, j, ...)`. A "
+                "[schedule](schedules.md) says how its loops run.",
+                "shape"_a, "body"_a, "name"_a = "", "schedule"_a = nb::none());
   const auto bind = [&](const char* name, const char* text, auto method) {
     const auto call = [=](B& b, const Operand& extent, const nb::callable& body) {
       return (b.*method)(extent,
@@ -83,9 +86,36 @@ void BindBodies(Reference& reference) {
            "condition"_a, "body"_a, "values"_a);
 }
 
+void BindSchedule(nb::module_& module) {
+  using S = Schedule;
+  constexpr auto kItself = nb::rv_policy::none;
+  const auto names = [](const nb::args& loops) {
+    std::vector<std::string> list;
+    if (!nb::try_cast(loops, list)) throw Error("schedule: loops go by their names");
+    return list;
+  };
+  nb::class_<S>(module, "Schedule", "How the loops of a `compute` run. Each step returns it.")
+      .def(
+          "__init__", [=](S* self, const nb::args& loops) { new (self) S(names(loops)); },
+          "Names the result's axes, and then those of its reduction.")
+      .def("split", &S::Split, "loop"_a, "factor"_a, "outer"_a, "inner"_a, kItself)
+      .def("fuse", &S::Fuse, "outer"_a, "inner"_a, "fused"_a, kItself)
+      .def(
+          "reorder",
+          [=](S& self, const nb::args& loops) -> S& { return self.Reorder(names(loops)); }, kItself)
+      .def("vectorize", &S::Vectorize, "loop"_a, kItself)
+      .def("unroll", &S::Unroll, "loop"_a, kItself)
+      .def("parallel", &S::Parallel, "loop"_a, kItself)
+      .def("bind", &S::Bind, "loop"_a, "to"_a, kItself)
+      .def("compute_at", &S::ComputeAt, "tensor"_a, "loop"_a, kItself)
+      .def("cache", &S::Cache, "tensor"_a, "loop"_a, kItself)
+      .def("__str__", &S::ToString);
+}
+
 }  // namespace
 
 void BindBuilder(nb::module_& module) {
+  BindSchedule(module);
   nb::class_<B> builder(module, "NetBuilder", "Builds a Program, one operator at a time.");
   builder.def(nb::init<std::string>(), "name"_a = "program")
       .def("build", Build, "outputs"_a = nb::none(),

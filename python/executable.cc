@@ -114,14 +114,22 @@ nb::list Run(const Executable& executable, const nb::args& args, nb::handle out,
 
 Executable CompileProgram(const Program& program, const std::string& target,
                           std::optional<int> threads, bool fuse,
-                          const std::optional<nb::callable>& progress) {
+                          std::optional<nb::callable> progress = {}, double tune = 0,
+                          const std::vector<nb::object>& examples = {}) {
+  if (tune > 0 && !progress)
+    progress = nb::borrow<nb::callable>(
+        nb::module_::import_("tenfuse.progress").attr("ProgressBar")("tuning"));
   const auto report = [&](double share) {
     const nb::gil_scoped_acquire locked;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
     if (progress) (*progress)(share);
   };
+  CompileOptions options{target, threads.value_or(0), fuse, report, tune};
+  ArrayViews views;
+  for (const nb::object& example : examples)
+    options.examples.push_back(views.View(example, [] { return "an example"; }));
   const nb::gil_scoped_release unlocked;
-  return Compile(program, {target, threads.value_or(0), fuse, report});
+  return Compile(program, options);
 }
 
 // It compiles again where it arrives, for the processor and the threads that are there.
@@ -132,9 +140,9 @@ void MakePicklable(nb::class_<Executable>& type) {
                           options.fuse);
   });
   type.def("__setstate__", [](Executable& executable, const nb::tuple& state) {
-    new (&executable) Executable(
-        CompileProgram(nb::cast<const Program&>(state[0]), nb::cast<std::string>(state[1]),
-                       nb::cast<int>(state[2]), nb::cast<bool>(state[3]), {}));
+    new (&executable) Executable(CompileProgram(nb::cast<const Program&>(state[0]),
+                                                nb::cast<std::string>(state[1]),
+                                                nb::cast<int>(state[2]), nb::cast<bool>(state[3])));
   });
 }
 
@@ -202,9 +210,11 @@ void BindExecutable(nb::module_& module) {
       .def_prop_ro("threads", &Executable::threads);
 
   module.def("compile", CompileProgram, "program"_a, "target"_a = "cpu", "threads"_a = nb::none(),
-             nb::kw_only(), "fuse"_a = true, "progress"_a = nb::none(),
+             nb::kw_only(), "fuse"_a = true, "progress"_a = nb::none(), "tune"_a = 0,
+             "examples"_a = nb::tuple(),
              "Compiles once, for every size of the program's symbols. `progress` is called with "
-             "the share of the work that is done.");
+             "the share of the work that is done. `tune` is the seconds to spend on timing other "
+             "schedules, on `examples` or on inputs that it makes up.");
   module.def(
       "interpret",
       [](const Program& program, const nb::args& args, const nb::kwargs& kwargs) {

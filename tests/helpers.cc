@@ -130,7 +130,8 @@ void ExpectMatchesInterpreter(const Program& program, int kernel_count,
   }
 
   for (const codegen::CpuTarget& target : RunnableTargets()) {
-    const Executable executable = CompileWith(program, {target, true, 2}, {});
+    const Settings settings{target, true, 2};
+    const Executable executable = Link(program, settings, Generate(program.data(), settings));
     EXPECT_EQ(executable.KernelCount(), kernel_count) << executable.Explain();
     for (const SymbolValues& symbols : sizes) {
       SCOPED_TRACE(::testing::PrintToString(std::pair(target.vector_bytes, symbols)));

@@ -86,8 +86,18 @@ Value* VectorMemory::Load(Value* address, Value* mask) const {
     return FromStored(builder_.CreateMaskedLoad(type, address, kUnaligned, mask,
                                                 llvm::Constant::getNullValue(type)));
   }
-  return FromStored(EmitChoice(builder_, builder_.CreateAndReduce(mask), whole,
-                               [&] { return MoveLanes(nullptr, address, mask); }));
+  // A page that holds one active lane can be read anywhere.
+  constexpr int64_t kPage = 4096;
+  Value* in_page =
+      builder_.CreateAnd(builder_.CreatePtrToInt(address, builder_.getInt64Ty()), kPage - 1);
+  Value* is_safe = builder_.CreateAnd(
+      builder_.CreateICmpULE(in_page, builder_.getInt64(kPage - lanes_.width * ByteSize(dtype_))),
+      builder_.CreateOrReduce(mask));
+  const auto blended = [&] {
+    return builder_.CreateSelect(mask, whole(), llvm::Constant::getNullValue(type));
+  };
+  return FromStored(
+      EmitChoice(builder_, is_safe, blended, [&] { return MoveLanes(nullptr, address, mask); }));
 }
 
 Value* VectorMemory::LoadReversed(Value* address, Value* mask) const {

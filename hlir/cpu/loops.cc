@@ -20,13 +20,8 @@ using ir::Index;
 using ir::Indices;
 using ir::Stmt;
 
-constexpr double kCyclesPerTask = 2048;
 constexpr int kMaxInterleave = 4;
-constexpr int64_t kGroupElements = 512;
 constexpr int64_t kMaxGroup = 8;
-constexpr int64_t kRowsPerUpdate = 8;
-constexpr int64_t kTileHeight = 32;
-constexpr int64_t kTileWidth = 256;
 constexpr int64_t kCachedElements = 1 << 18;
 
 // The loops that stay inside a vector loop.
@@ -79,8 +74,8 @@ void PrefetchRows(Stmt& rows, Index ahead) {
 
 class LoopScheduler {
  public:
-  LoopScheduler(ir::Context& context, int vector_bytes)
-      : context_(context), vector_bytes_(vector_bytes) {}
+  LoopScheduler(ir::Context& context, int vector_bytes, const Knobs& knobs = {})
+      : context_(context), vector_bytes_(vector_bytes), knobs_(knobs) {}
 
   ScheduledLoops Run(const Block& block) {
     const bool has_outer = block.size() == 1 && block[0].IsLoop();
@@ -167,7 +162,7 @@ class LoopScheduler {
       const bool is_map = row.carries == Carries::kNothing;
       if (is_map && loop.carries == Carries::kAccumulation && PerfectNest(row).size() == 1) {
         // A few rows add up in registers before each trip to the accumulators in memory.
-        const Stmt rows = Enter(nested, Split(loop, kRowsPerUpdate));
+        const Stmt rows = Enter(nested, Split(loop, knobs_.rows_per_update));
         return Vectorized(Reorder(rows, std::array{rows.body[0].var, rows.var}), plan);
       }
       const Index group = Clamp(task_size / row.extent(), 1, 64);
@@ -197,10 +192,11 @@ class LoopScheduler {
       ++passes;
     }
     const Index group =
-        passes > 1 && length.IsSize() ? Clamp(kGroupElements / length, 1, kMaxGroup) : 1;
+        passes > 1 && length.IsSize() ? Clamp(knobs_.group_elements / length, 1, kMaxGroup) : 1;
     Index elements = rows.extent() * length;
     for (const Stmt& outer : nested.loops) elements = elements * outer.extent();
-    if (passes > 1 && !ir::ProvesAtMost(elements, kCachedElements)) PrefetchRows(rows, group);
+    if (passes > 1 && knobs_.prefetches != 0 && !ir::ProvesAtMost(elements, kCachedElements))
+      PrefetchRows(rows, group);
     if (group == 1) {
       nested.loops.push_back(For(rows.var, rows.carries, {}));
       return ScheduleBlock(rows.body);
@@ -211,21 +207,21 @@ class LoopScheduler {
   }
 
   // Iterations of the vector loop in one task.
-  static int64_t TaskSize(const std::vector<const Stmt*>& nest, const VectorPlan& plan) {
+  int64_t TaskSize(const std::vector<const Stmt*>& nest, const VectorPlan& plan) const {
     double cycles = plan.cost;
     for (const Stmt* each : nest) {
       if (std::ranges::count(plan.unrolled, each->var) == 0)
         cycles /= std::max(Hint(each->extent()), 1.0);
     }
-    const double size =
-        std::max(kCyclesPerTask / std::max(cycles, 1e-2), 1.0 * plan.lanes * kMaxInterleave);
+    const double size = std::max(static_cast<double>(knobs_.task_cycles) / std::max(cycles, 1e-2),
+                                 1.0 * plan.lanes * kMaxInterleave);
     return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(size)));
   }
 
   // Blocks that fit the cache, and within them strips whose rows are unrolled.
   Block Transposed(Nested& nested, const Stmt& partner, const VectorPlan& plan) {
     const int strip = TotalCost(Expressions(partner.body)) <= 32 ? std::max(plan.lanes, 8) : 4;
-    const Stmt rows = EnterTile(nested, partner, kTileHeight, kTileWidth);
+    const Stmt rows = EnterTile(nested, partner, knobs_.tile_height, knobs_.tile_width);
     const Index width = rows.body[0].extent();
     // A tile narrower than a vector goes the plain way, which spares the strips their masks.
     const Index strip_count = rows.extent() / strip * Clamp(width - plan.lanes + 1, 0, 1);
@@ -246,7 +242,9 @@ class LoopScheduler {
     loop.body = InnerLoops(loop.body);
     return Partition(loop, [&](const Stmt& piece) {
       const int interleave =
-          plan.tiled || !plan.unrolled.empty() || plan.is_strided ? 1 : Interleave(piece, unrolled);
+          plan.tiled || !plan.unrolled.empty() || plan.is_strided
+              ? 1
+              : std::min(Interleave(piece, unrolled), static_cast<int>(knobs_.interleave));
       const char* family = piece.carries == Carries::kAccumulation ? "reduction along vectors"
                            : plan.tiled || !plan.unrolled.empty()  ? "transpose in registers"
                            : across                                ? "vectors across rows"
@@ -258,13 +256,15 @@ class LoopScheduler {
 
   ir::Context& context_;
   int vector_bytes_;
+  Knobs knobs_;
   std::set<std::string> choices_;
 };
 
 }  // namespace
 
-ScheduledLoops ScheduleLoops(ir::Context& context, const Block& block, int vector_bytes) {
-  return LoopScheduler(context, vector_bytes).Run(block);
+ScheduledLoops ScheduleLoops(ir::Context& context, const Block& block, int vector_bytes,
+                             const Knobs& knobs) {
+  return LoopScheduler(context, vector_bytes, knobs).Run(block);
 }
 
 Block ScheduleMap(ir::Context& context, const Indices& vars, Block body, int vector_bytes) {

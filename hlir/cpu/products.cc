@@ -17,17 +17,15 @@ namespace {
 using ir::Block;
 using ir::Carries;
 
-// These keep a chunk's rows and sums in the second-level cache, and a task's panels in the third.
-constexpr int64_t kChunkRows = 48;
+// These keep a chunk's rows in the second-level cache, and a task's panels in the third.
 constexpr int64_t kChunkWindows = 256;
 constexpr int64_t kChunkQueries = 24;
-constexpr int64_t kChunkSums = 64 << 10;
 constexpr int64_t kTaskPanelElements = 256 << 10;
 
 constexpr int64_t kRowsToRepayPacking = 3;
 constexpr int64_t kRowsToRepayAnotherPacking = 256;
 constexpr int64_t kColumnsToRepayTurning = 256;
-constexpr int64_t kTasksPerThread = 8;
+constexpr double kLongRun = 48;
 constexpr int64_t kSmallFactor = 8192;  // Threads do not share the columns of one so small.
 
 class ProductScheduler {
@@ -42,7 +40,12 @@ class ProductScheduler {
               stage.definition->contracts ? AsContraction(*stage.definition) : std::nullopt)
         parts_.push_back({&stage, std::move(*product)});
     }
-    IsAttention() ? AlignAxes() : ChooseSides();
+    if (IsAttention()) {
+      AlignAxes();
+    } else {
+      ChooseSides();
+      KeepColumnsTogether();
+    }
   }
 
   Variant Run() {
@@ -150,6 +153,21 @@ class ProductScheduler {
     is_turned_ = true;
   }
 
+  // Columns that lie in separate runs, as those of several images do, would be packed and stored
+  // one by one. So the axes that lead from run to run join the batch.
+  void KeepColumnsTogether() {
+    Contraction& product = parts_[0].product;
+    if (IsConstant(product) || is_turned_) return;
+    const auto inner = std::ranges::find_if(product.columns, [&](Index axis) {
+      return StrideAlong(product.right, axis) <=
+             Hint(PointsOf({std::ranges::find(product.columns, axis) + 1, product.columns.end()}));
+    });
+    const Indices run(inner, product.columns.end());
+    if (run.empty() || Hint(PointsOf(run)) < kLongRun) return;
+    product.batch.insert(product.batch.end(), product.columns.begin(), inner);
+    product.columns = run;
+  }
+
   // Gives both products the same batch and rows, in the order of the kernel's outer axes.
   void AlignAxes() {
     std::vector<bool> is_row(kernel_.extents.size(), true);
@@ -178,22 +196,24 @@ class ProductScheduler {
   Sharing Share(const PanelLayout& layout) const {
     const Contraction& product = layout.product();
     const int64_t threads = setting_.threads;
+    const Knobs& knobs = setting_.knobs;
     const bool constant = IsConstant(product) && !IsAttention();
     // Short chunks spread the traffic with memory evenly among the tiles.
     const int64_t height = IsAttention()                       ? kChunkQueries
                            : constant && layout.StaysInCache() ? 2 * Tiles::kHeight
-                                                               : kChunkRows;
+                                                               : knobs.chunk_rows;
     const Tiling rows = product.windows.empty()
                             ? Tiling({PointsOf(product.rows)}, height, Tiles::kHeight)
                             : Tiling(ExtentsOf(product.rows), kChunkWindows, 1);
     Tiling panels({1}, 1, 1);
     if (!IsAttention()) {
-      Index most = kChunkSums / layout.width() /
-                   std::clamp(ir::Product(rows.sizes).range().max, kChunkRows / 2, kChunkWindows);
+      Index most =
+          knobs.chunk_sums / layout.width() /
+          std::clamp(ir::Product(rows.sizes).range().max, knobs.chunk_rows / 2, kChunkWindows);
       if (!constant) most = Min(most, kTaskPanelElements / Max(layout.panel_size(), 1));
       // Where there are few tasks, each thread gets the same number.
       const Index others = PointsOf(product.batch) * (constant ? rows.count() : 1);
-      const Index multiple = 1 + Clamp(kTasksPerThread * threads - others, 0, 1) *
+      const Index multiple = 1 + Clamp(knobs.tasks_per_thread * threads - others, 0, 1) *
                                      Min(others % threads, 1) * (threads - 1);
       const bool is_small =
           ir::ProvesAtMost(layout.panel_count() * layout.panel_size(), kSmallFactor);
@@ -204,7 +224,7 @@ class ProductScheduler {
     }
     if (constant) return {rows, panels, rows.count()};
     const Index tasks = PointsOf(product.batch) * panels.count();
-    const Index cheap = Min(CeilDiv(kTasksPerThread * threads / 2, tasks),
+    const Index cheap = Min(CeilDiv(knobs.tasks_per_thread * threads / 2, tasks),
                             PointsOf(product.rows) / kRowsToRepayAnotherPacking);
     return {rows, panels, Min(Max(CeilDiv(threads, tasks), threads > 1 ? cheap : 1), rows.count())};
   }

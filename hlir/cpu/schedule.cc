@@ -3,6 +3,7 @@
 
 #include "hlir/contraction.h"
 #include "hlir/cpu/loops.h"
+#include "hlir/manual/lower.h"
 #include "ir/print.h"
 #include "ir/prover.h"
 #include "support/text.h"
@@ -45,8 +46,11 @@ Index ChunkCount(const Kernel& kernel) {
 
 class Scheduler {
  public:
-  Scheduler(const Kernel& kernel, int vector_bytes)
-      : kernel_(kernel), context_(kernel.context()), vector_bytes_(vector_bytes) {
+  Scheduler(const Kernel& kernel, const CpuSetting& setting)
+      : kernel_(kernel),
+        context_(kernel.context()),
+        vector_bytes_(setting.vector_bytes),
+        knobs_(setting.knobs) {
     // A narrow contiguous axis is unrolled inside the vectors of another.
     const std::optional<size_t> axis = ContiguousAxis(kernel_);
     if (axis && !kernel_.IsSpanned(*axis) &&
@@ -119,7 +123,8 @@ class Scheduler {
       std::set<std::string> choices;
       for (const auto& [block, cycles] : steps) {
         const Block specialised = assumed ? Rewrite(block, assumed->assume) : block;
-        ScheduledLoops loops = ScheduleLoops(context_, Canonical(specialised), vector_bytes_);
+        ScheduledLoops loops =
+            ScheduleLoops(context_, Canonical(specialised), vector_bytes_, knobs_);
         choices.merge(loops.choices);
         variant.steps.push_back({std::move(loops.tasks), cycles});
       }
@@ -131,20 +136,37 @@ class Scheduler {
   Kernel kernel_;
   ir::Context& context_;
   int vector_bytes_;
+  Knobs knobs_;
   Schedule variants_;
 };
+
+Schedule ByFamily(const Kernel& kernel, CpuSetting& setting) {
+  if (kernel.Scheduled()) return ScheduleManuallyForCpu(kernel, setting.vector_bytes);
+  if (kernel.HasScan()) return ScheduleScanForCpu(kernel, setting.vector_bytes);
+  Schedule variants;
+  for (const auto schedule : {ScheduleProductsInChunks, ScheduleProductsForCpu}) {
+    Variant tiled = LastContraction(kernel) ? schedule(kernel, setting) : Variant{-1};
+    if (!ir::ProvesAtMost(tiled.margin, -1)) variants.push_back(std::move(tiled));
+    if (!variants.empty() && ir::ProvesNonNegative(variants.back().margin)) return variants;
+  }
+  std::ranges::move(Scheduler(kernel, setting).Run(), std::back_inserter(variants));
+  return variants;
+}
 
 }  // namespace
 
 Schedule ScheduleForCpu(const Kernel& kernel, CpuSetting& setting) {
-  if (kernel.HasScan()) return ScheduleScanForCpu(kernel, setting.vector_bytes);
-  Schedule variants;
-  if (LastContraction(kernel)) {
-    Variant tiled = ScheduleProductsForCpu(kernel, setting);
-    if (!ir::ProvesAtMost(tiled.margin, -1)) variants.push_back(std::move(tiled));
-    if (!variants.empty() && ir::ProvesNonNegative(variants[0].margin)) return variants;
+  Schedule variants = ByFamily(kernel, setting);
+  for (Variant& variant : variants) {
+    for (Step& step : variant.steps) {
+      if (const int64_t percent = setting.knobs.thread_percent; percent != 100)
+        step.cycles = step.cycles / 100 * percent;
+    }
+    for (const Knob& knob : kKnobs) {
+      if (setting.knobs.*knob.member != Knobs().*knob.member)
+        variant.summary += fmt::format("; tuned {} = {}", knob.name, setting.knobs.*knob.member);
+    }
   }
-  std::ranges::move(Scheduler(kernel, setting.vector_bytes).Run(), std::back_inserter(variants));
   return variants;
 }
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <unordered_set>
 
+#include "hlir/cpu/knobs.h"
 #include "hlir/cpu/unpacking.h"
 #include "hlir/schedule.h"
 
@@ -21,6 +22,7 @@ struct Packing {
 struct CpuSetting {
   int vector_bytes = 0;
   int threads = 1;  // It shapes the tasks, and never a result.
+  Knobs knobs;      // For the kernel at hand.
   std::unordered_set<const Buffer*> constants;
   std::unordered_set<const Buffer*> read_unpacked;  // What any stage but a contraction reads.
   std::vector<Packing> packings;
@@ -29,6 +31,9 @@ struct CpuSetting {
 
 Schedule ScheduleForCpu(const Kernel& kernel, CpuSetting& setting);
 Schedule ScheduleScanForCpu(const Kernel& kernel, int vector_bytes);
+// For a product with few results and very many terms, which threads then share. Its margin is
+// negative for others.
+Variant ScheduleProductsInChunks(const Kernel& kernel, CpuSetting& setting);
 // Where its margin is negative there are too few rows to repay packing.
 Variant ScheduleProductsForCpu(const Kernel& kernel, CpuSetting& setting);
 

@@ -18,6 +18,7 @@ using ir::Stmt;
 
 constexpr int64_t kMaxUnrolledTrips = 16;
 constexpr int kMaxUnrolledCost = 640;
+constexpr int64_t kWorkOfSmallInput = 1 << 14;
 
 // Rough cycles, as in ir::Cost.
 constexpr double kShuffledAccess = 4;
@@ -34,6 +35,13 @@ int UnrolledCost(const Block& block) {
             (stmt.IsLoop() && IsShort(stmt) ? int(stmt.extent().constant()) : 1);
   }
   return cost;
+}
+
+// The iterations of the longest nest, counting only the loops of constant length.
+double KnownWork(const Stmt& stmt) {
+  double inside = 1;
+  for (const Stmt& inner : stmt.body) inside = std::max(inside, KnownWork(inner));
+  return stmt.IsLoop() && stmt.extent().IsConstant() ? inside * Hint(stmt.extent()) : inside;
 }
 
 bool IsUnitStride(Expr access, Index var) {
@@ -66,6 +74,10 @@ class Candidate {
     for (const Stmt* other : nest) {
       if (other != &loop) plan_.cost *= Hint(other->extent());
     }
+    // A size that is unknown, and has much work for each of its steps, is likely a small batch.
+    if (loop.extent().range().max > kWorkOfSmallInput && scattered_)
+      plan_.cost *=
+          std::clamp(plan_.lanes * KnownWork(*nest[0]) / kWorkOfSmallInput, 1.0, 1.0 * plan_.lanes);
     // Outer loops win only by a margin, since they also stride through memory.
     if (&loop != nest.back()) plan_.cost *= 1.05;
   }

@@ -7,6 +7,7 @@
 #include "hlir/gpu/products.h"
 #include "hlir/gpu/team_plan.h"
 #include "hlir/gpu/teams.h"
+#include "hlir/manual/lower.h"
 #include "ir/index_width.h"
 #include "ir/print.h"
 #include "ir/prover.h"
@@ -153,6 +154,7 @@ class Scheduler {
 }  // namespace
 
 Schedule ScheduleForGpu(const Kernel& kernel) {
+  if (kernel.Scheduled()) return ScheduleManuallyForGpu(kernel);
   return kernel.HasScan() ? ScheduleScanForGpu(kernel) : Scheduler(kernel).Run();
 }
 

@@ -2,7 +2,7 @@
 // `compute` closes them into a tensor, and proves or checks each read.
 #include <map>
 
-#include "hlir/operator.h"
+#include "hlir/manual/define.h"
 #include "ir/polyhedral.h"
 #include "ir/prover.h"
 #include "support/check.h"
@@ -235,7 +235,7 @@ class BodyCloser {
   std::unordered_map<const ir::Node*, bool> needs_guard_;
 };
 
-// Operands: the indices, then the element.
+// Operands: the indices, the element, and the tensors that its schedule names.
 Values Compute(const OpContext& op) {
   const auto& shape = op.Get<Indices>("shape");
   op.RequireSizes(shape);
@@ -246,8 +246,11 @@ Values Compute(const OpContext& op) {
     op.Require(id < 0 || std::ranges::count(vars, id, &Index::id) > 0,
                "the body uses an index that belongs to another body");
   }
+  const size_t first = op.graph().definitions.size();
   const Expr closed = BodyCloser(op).Close(element, True(op.context()));
-  return {op.Define(Op::kAdd, shape, {}, Substitute(closed, vars, AxesOf(op.context(), shape)))};
+  const Expr body = Substitute(closed, vars, AxesOf(op.context(), shape));
+  return {op.Has("schedule") ? DefineScheduled(op, shape, body, first)
+                             : op.Define(Op::kAdd, shape, {}, body)};
 }
 
 }  // namespace

@@ -32,6 +32,11 @@ struct CompileOptions {
   bool fuse = true;
   // Is told on the calling thread what share of the work is done. It may throw, to give up.
   std::function<void(double)> progress = {};
+  // Seconds to spend on timing other schedules for each kernel, on a CPU. The cache keeps the
+  // winners.
+  double tune = 0;
+  // The inputs to time them on. With none, it makes some up.
+  std::vector<Tensor> examples = {};
 };
 
 struct TensorType {
@@ -64,7 +69,7 @@ class Executable {
   std::vector<TensorType> OutputTypes(const std::vector<Tensor>& inputs) const;
 
   const Program& program() const;
-  // As they were given, less `progress`.
+  // As they were given, less `progress` and `examples`.
   const CompileOptions& options() const;
   int threads() const;
   int KernelCount() const;

@@ -3,6 +3,7 @@
 #include <tenfuse/attribute.h>
 #include <tenfuse/operator_families.h>
 #include <tenfuse/program.h>
+#include <tenfuse/schedule.h>
 
 #include <functional>
 #include <string_view>
@@ -487,7 +488,7 @@ class NetBuilder {
 
   // A tensor whose element at each index is body(index). The body is called once, to trace it.
   Variable Compute(const Sizes& shape, const std::function<Operand(const Variables&)>& body,
-                   const std::string& name = "");
+                   const std::string& name = "", const std::optional<Schedule>& schedule = {});
   Variable Element(const Variable& x, const std::vector<Operand>& indices);
   bool IsTracing() const;
 #define TENFUSE_DECLARE(Method, name, text)                  \

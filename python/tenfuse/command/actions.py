@@ -8,26 +8,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from tenfuse._core import Error, Executable, Program, compile
 from tenfuse.command import files
 from tenfuse.command.files import Array
 from tenfuse.dtypes import numpy_dtype
+from tenfuse.progress import ProgressBar
 
-PATIENCE = 0.3  # Seconds before a progress bar shows.
 Report = tuple[dict[str, Any], str]  # For programs, and for people.
 
 
 def _compile(program: Program, arguments: Namespace) -> Executable:
-    layout = "compiling {percentage:3.0f}%|{bar}| {elapsed}"
-    with tqdm(total=1, delay=PATIENCE, disable=None, leave=False, bar_format=layout) as bar:
-        return compile(
-            program,
-            arguments.target,
-            arguments.threads,
-            progress=lambda share: bar.update(share - bar.n),
-        )
+    bar = ProgressBar("compiling")
+    return compile(program, arguments.target, arguments.threads, progress=bar)
 
 
 def _facts(name: str, array: Array) -> dict[str, Any]:

@@ -150,7 +150,7 @@ def test_wrong_usage_exits_with_2_and_help_has_examples(command):
 
 
 def test_only_a_terminal_shows_progress():
-    code = "import sys, tenfuse.command as c; c.actions.PATIENCE = 0; sys.exit(c.main())"
+    code = "import tenfuse.command; tenfuse.progress.PATIENCE = 0; tenfuse.command.main()"
     words = [sys.executable, "-c", code, "explain", "model.tenfuse"]
     assert subprocess.run(words, capture_output=True, check=True).stderr == b""
     ours, theirs = pty.openpty()
