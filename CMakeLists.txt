@@ -41,8 +41,10 @@ tenfuse_layer(frontend USES tenfuse_hlir tenfuse_codegen
               PRIVATE tenfuse_protozero nlohmann_json::nlohmann_json)
 
 # The hand-written kernels count on the vectorizer. Highway's scalar copies of them go unused.
+# Unless constants are merged, it copies its tables to the stack, and sorts four times as slowly.
 file(GLOB routines CONFIGURE_DEPENDS runtime/cpu/*.cc)
-set_source_files_properties(${routines} PROPERTIES COMPILE_OPTIONS "-O3;-Wno-unused-function"
+set_source_files_properties(${routines} PROPERTIES
+  COMPILE_OPTIONS "-O3;-fmerge-all-constants;-Wno-unused-function"
   COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL);HWY_DISABLE_PCLMUL_AES")
 
 tenfuse_library(tenfuse NAME tenfuse LAYERS ${TENFUSE_LAYERS})

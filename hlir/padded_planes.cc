@@ -9,7 +9,12 @@
 namespace tenfuse::hlir {
 namespace {
 
+// Up to these widths. The borders of wider planes are cut off their loops, unless those are too
+// long.
 constexpr int64_t kNarrowPlane = 40;
+constexpr int64_t kPlaneInCache = 256;
+constexpr int64_t kFewTaps = 9;
+constexpr int64_t kMostTaps = 49;
 constexpr double kManyPlanes = 8;
 
 // The factor by a read of its padded copy, or nothing.
@@ -20,11 +25,14 @@ Expr Padded(Graph& graph, const Definition& reader, Expr factor) {
   Contraction product{
       .left = factor, .rows = {axes.begin(), reduced}, .terms = {reduced, axes.end()}};
   FindWindows(product);
+  const bool has_few_taps = PointsOf(product.terms).constant() <= kFewTaps;
+  const int64_t widest = has_few_taps ? kNarrowPlane : kPlaneInCache;
   if (product.windows.empty() || product.windows.back().row != product.rows.back() ||
+      (has_few_taps && product.windows.back().stride != 1) ||
       std::ranges::any_of(product.terms,
                           [&](Index term) { return product.left_by_cells.Uses(term); }) ||
-      !std::ranges::all_of(product.windows, [](const Window& each) {
-        return ir::ProvesAtMost(each.cell.extent(), kNarrowPlane);
+      !std::ranges::all_of(product.windows, [&](const Window& each) {
+        return ir::ProvesAtMost(each.cell.extent(), widest);
       }))
     return {};
   Indices vars = product.rows;
@@ -36,11 +44,23 @@ Expr Padded(Graph& graph, const Definition& reader, Expr factor) {
     points = points * window.row.extent();
   }
   if (Hint(PointsOf(product.rows)) < kManyPlanes * Hint(points)) return {};
-  const Buffer* padded = graph.NewTensor(factor.dtype(), ExtentsOf(vars));
-  graph.definitions.push_back(
-      {.buffer = padded,
-       .body = Substitute(product.left_by_cells, vars, AxesOf(*graph.context, padded->shape)),
-       .operations = reader.operations});
+  // With a stride, each row is dealt out into that many, so that windows read consecutive elements.
+  const Window& last = product.windows.back();
+  Indices shape = ExtentsOf(vars);
+  shape.insert(shape.end() - 1, last.stride);
+  shape.back() = CeilDiv(shape.back(), last.stride);
+  indices.back() = last.term * last.dilation % last.stride;
+  indices.push_back(last.row + last.term * last.dilation / last.stride);
+  Indices point = AxesOf(*graph.context, shape);
+  point[point.size() - 2] = point.back() * last.stride + point[point.size() - 2];
+  point.pop_back();
+  Expr element = Substitute(product.left_by_cells, vars, point);
+  if (last.cell.extent() % last.stride != 0) {
+    const Expr inside = IsLess(*graph.context, point.back(), last.cell.extent());
+    element = Select(inside, Guarded(element, inside), Like(element, 0));
+  }
+  const Buffer* padded = graph.NewTensor(factor.dtype(), shape);
+  graph.definitions.push_back({.buffer = padded, .body = element, .operations = reader.operations});
   return ir::Load(padded, indices);
 }
 
@@ -49,13 +69,16 @@ Expr Padded(Graph& graph, const Definition& reader, Expr factor) {
 void PadSmallPlanes(Graph& graph) {
   for (Definition& definition : std::exchange(graph.definitions, {})) {
     Expr& body = definition.body;
-    if (definition.IsReduction() && !definition.contracts && !definition.IsPinned()) {
+    const int64_t terms = ir::Product(definition.reduce_extents).constant();
+    if (terms > 1 && terms <= kMostTaps && !definition.contracts && !definition.IsPinned()) {
       const bool is_product = body.Is(Op::kMul);
       const Expr factor = is_product ? body.operand(body.operand(0).Is(Op::kSelect) ? 0 : 1) : body;
       if (const Expr padded = Padded(graph, definition, factor)) {
         ir::Rewriter rewrite;
         rewrite.Replace(factor, padded);
         body = rewrite(body);
+        UnrollReduction(definition);
+        body = WithMultiplyAdds(body);
       }
     }
     graph.definitions.push_back(std::move(definition));

@@ -14,27 +14,6 @@ namespace {
 constexpr int64_t kMaxFoldedWork = 1 << 14;
 constexpr int64_t kMaxUnrolledTerms = 4;
 
-Expr WithMultiplyAdds(Expr body) {
-  std::unordered_map<const ir::Node*, int> readers;
-  for (const Expr node : PostOrder(body)) {
-    for (const ir::Node* operand : node->operands) ++readers[operand];
-  }
-  ir::Rewriter rewrite([&](Expr e, ir::Rewriter& self) {
-    if (!IsFloat(e.dtype()) || (!e.Is(Op::kAdd) && !e.Is(Op::kSub))) return Expr();
-    for (size_t side = 0; side < 2; ++side) {
-      const Expr product = e.operand(side);
-      if (!product.Is(Op::kMul) || readers[product.node()] != 1) continue;
-      const Expr a = self(product.operand(0));
-      const Expr b = self(product.operand(1));
-      const Expr other = self(e.operand(1 - side));
-      if (e.Is(Op::kAdd)) return Fma(a, b, other);
-      return side == 0 ? Fma(a, b, -other) : Fma(a, -b, other);
-    }
-    return Expr();
-  });
-  return rewrite(body);
-}
-
 }  // namespace
 
 void RemoveDeadCode(Graph& graph) {
@@ -124,27 +103,50 @@ void FoldConstants(Graph& graph) {
   RemoveDeadCode(graph);
 }
 
+void UnrollReduction(Definition& definition) {
+  const Indices axes = definition.Axes();
+  const auto reduced = std::span(axes).subspan(definition.rank());
+  const DType dtype = definition.buffer->dtype;
+  Expr total = FromBits(definition.body.context(), dtype, IdentityOf(definition.combine, dtype));
+  for (int64_t k = 0; k < ir::Product(definition.reduce_extents).constant(); ++k) {
+    const Expr term =
+        Substitute(definition.body, reduced, Delinearize(k, definition.reduce_extents));
+    // A sum starts from +0, which turns a lone -0 into +0.
+    const bool first = k == 0 && definition.combine != Op::kAdd;
+    total = first ? term : Binary(definition.combine, term, total);
+  }
+  definition.body = total;
+  definition.reduce_extents.clear();
+}
+
 void UnrollShortReductions(Graph& graph) {
   for (Definition& definition : graph.definitions) {
     const Index terms = ir::Product(definition.reduce_extents);
-    if (!definition.IsReduction() || definition.IsPinned() || !terms.IsConstant() ||
-        terms.constant() > kMaxUnrolledTerms) {
-      continue;
-    }
-    const Indices axes = definition.Axes();
-    const auto reduced = std::span(axes).subspan(definition.rank());
-    const DType dtype = definition.buffer->dtype;
-    Expr total = FromBits(*graph.context, dtype, IdentityOf(definition.combine, dtype));
-    for (int64_t k = 0; k < terms.constant(); ++k) {
-      const Expr term =
-          Substitute(definition.body, reduced, Delinearize(k, definition.reduce_extents));
-      // A sum starts from +0, which turns a lone -0 into +0.
-      const bool first = k == 0 && definition.combine != Op::kAdd;
-      total = first ? term : Binary(definition.combine, term, total);
-    }
-    definition.body = total;
-    definition.reduce_extents.clear();
+    if (definition.IsReduction() && !definition.IsPinned() && terms.IsConstant() &&
+        terms.constant() <= kMaxUnrolledTerms)
+      UnrollReduction(definition);
   }
+}
+
+Expr WithMultiplyAdds(Expr body) {
+  std::unordered_map<const ir::Node*, int> readers;
+  for (const Expr node : PostOrder(body)) {
+    for (const ir::Node* operand : node->operands) ++readers[operand];
+  }
+  ir::Rewriter rewrite([&](Expr e, ir::Rewriter& self) {
+    if (!IsFloat(e.dtype()) || (!e.Is(Op::kAdd) && !e.Is(Op::kSub))) return Expr();
+    for (size_t side = 0; side < 2; ++side) {
+      const Expr product = e.operand(side);
+      if (!product.Is(Op::kMul) || readers[product.node()] != 1) continue;
+      const Expr a = self(product.operand(0));
+      const Expr b = self(product.operand(1));
+      const Expr other = self(e.operand(1 - side));
+      if (e.Is(Op::kAdd)) return Fma(a, b, other);
+      return side == 0 ? Fma(a, b, -other) : Fma(a, -b, other);
+    }
+    return Expr();
+  });
+  return rewrite(body);
 }
 
 void FormMultiplyAdds(Graph& graph) {

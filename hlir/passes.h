@@ -19,9 +19,11 @@ void InlineSingleUses(Graph& graph);
 // The same for maps that are cheaper to recompute than to keep.
 void InlineCheapMaps(Graph& graph);
 // Turns a reduction over a few terms into a map.
+void UnrollReduction(Definition& definition);
 void UnrollShortReductions(Graph& graph);
 // Runs before anything is duplicated, so that a recomputed value equals itself.
 void FormMultiplyAdds(Graph& graph);
+Expr WithMultiplyAdds(Expr body);
 
 // Drops axes of size 1, and splits axes where a reshape would otherwise divide or merge indices.
 void RefineAxes(Graph& graph);

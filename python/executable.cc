@@ -15,7 +15,8 @@ using Unlocked = nb::call_guard<nb::gil_scoped_release>;
 // The arguments of one call, as tensors in the program's order.
 class Call {
  public:
-  Call(const Program& program, const nb::args& args, const nb::kwargs& kwargs) {
+  // `kwargs` may be null.
+  Call(const Program& program, const nb::tuple& args, nb::handle kwargs) {
     inputs_.reserve(args.size());
     for (const nb::handle array : args) {
       inputs_.push_back(views_.View(array, [&] {
@@ -25,9 +26,9 @@ class Call {
       }));
     }
     if (!args.empty()) first_ = args[0];
-    if (kwargs.empty()) return;
+    if (!kwargs || nb::len(kwargs) == 0) return;
     std::map<std::string, Tensor> named;
-    for (const auto [key, array] : kwargs) {
+    for (const auto [key, array] : nb::borrow<nb::dict>(kwargs)) {
       const auto name = nb::cast<std::string>(key);
       named[name] = views_.View(array, [&] { return "input '" + name + "'"; });
     }
@@ -110,6 +111,24 @@ nb::list Run(const Executable& executable, const nb::args& args, nb::handle out,
              const nb::kwargs& kwargs) {
   Call call(executable.program(), args, kwargs);
   return out.is_none() ? call.Run(executable) : call.RunInto(executable, out);
+}
+
+ternaryfunc call_through_nanobind = nullptr;
+
+// A call with no keywords skips nanobind's dispatch, which takes longer than a small kernel.
+PyObject* CallDirectly(PyObject* self, PyObject* args, PyObject* kwargs) noexcept {
+  if (kwargs || !nb::inst_ready(self)) return call_through_nanobind(self, args, kwargs);
+  try {
+    const Executable& executable = *nb::inst_ptr<Executable>(self);
+    return Call(executable.program(), nb::borrow<nb::tuple>(args), {})
+        .Run(executable)
+        .release()
+        .ptr();
+  } catch (...) {
+    // Only a function of nanobind's turns it into Python's exception.
+    const auto raise = [thrown = std::current_exception()] { std::rethrow_exception(thrown); };
+    return PyObject_CallNoArgs(nb::cpp_function(raise).ptr());
+  }
 }
 
 Executable CompileProgram(const Program& program, const std::string& target,
@@ -208,6 +227,9 @@ void BindExecutable(nb::module_& module) {
       .def_prop_ro("program", &Executable::program, nb::rv_policy::copy)
       .def_prop_ro("kernel_count", &Executable::KernelCount)
       .def_prop_ro("threads", &Executable::threads);
+
+  call_through_nanobind =
+      std::exchange(reinterpret_cast<PyTypeObject*>(type.ptr())->tp_call, CallDirectly);
 
   module.def("compile", CompileProgram, "program"_a, "target"_a = "cpu", "threads"_a = nb::none(),
              nb::kw_only(), "fuse"_a = true, "progress"_a = nb::none(), "tune"_a = 0,

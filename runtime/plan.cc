@@ -9,6 +9,18 @@
 
 namespace tenfuse::runtime {
 
+namespace {
+
+// It spares each call an allocation. No run starts within another.
+const Sizes& BindOnThisThread(const Signature& signature, std::span<const Tensor> inputs) {
+  thread_local Sizes kept;
+  Sizes& sizes = kept;
+  signature.BindInto(sizes, inputs);
+  return sizes;
+}
+
+}  // namespace
+
 const Plan::Variant& Choose(const Plan::Kernel& kernel, const Sizes& sizes) {
   return *std::find_if(kernel.begin(), kernel.end() - 1, [&](const Plan::Variant& variant) {
     return sizes[variant.margin] >= 0 && (!variant.library || cuda::HasCublas());
@@ -20,7 +32,7 @@ bool OverlapsAny(const Tensor& tensor, std::span<const Tensor> others) {
 }
 
 std::vector<Tensor> Plan::Run(std::span<const Tensor> inputs, Stream stream) const {
-  const Sizes sizes = signature.Bind(inputs);
+  const Sizes& sizes = BindOnThisThread(signature, inputs);
   std::vector<Tensor> outputs;
   outputs.reserve(signature.outputs.size());
   for (size_t i = 0; i < signature.outputs.size(); ++i) {
@@ -33,7 +45,7 @@ std::vector<Tensor> Plan::Run(std::span<const Tensor> inputs, Stream stream) con
 
 void Plan::Run(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
                Stream stream) const {
-  const Sizes sizes = signature.Bind(inputs);
+  const Sizes& sizes = BindOnThisThread(signature, inputs);
   signature.CheckOutputs(outputs, signature.outputs.size(), [&](size_t i) {
     return std::pair(signature.outputs[i].dtype, signature.OutputShape(i, sizes));
   });

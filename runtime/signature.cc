@@ -43,12 +43,13 @@ std::string Declared(const Signature::Input& input) {
 
 }  // namespace
 
-Sizes Signature::Bind(std::span<const Tensor> tensors, std::span<const int64_t> given) const {
+void Signature::BindInto(Sizes& sizes, std::span<const Tensor> tensors,
+                         std::span<const int64_t> given) const {
   if (tensors.size() != inputs.size()) {
     Fail("the program takes {} inputs ({}), got {}", inputs.size(),
          Join(inputs, ", ", [](const Input& input) { return input.name; }), tensors.size());
   }
-  Sizes sizes = initial_sizes;
+  sizes = initial_sizes;
   for (size_t i = 0; !given.empty() && i < symbols.size(); ++i)
     sizes[symbols[i].first] = given[symbols[i].second];
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -93,7 +94,6 @@ Sizes Signature::Bind(std::span<const Tensor> tensors, std::span<const int64_t> 
     for (const Slot slot : requirement.blanks) values.push_back(std::to_string(sizes[slot]));
     throw Error(FillBlanks(requirement.message, values));
   }
-  return sizes;
 }
 
 void Signature::CheckOutputs(

@@ -73,7 +73,13 @@ struct Signature {
 
   // Checks the inputs and the requirements, and returns the value of every slot.
   // A flow gives the values of its symbols.
-  Sizes Bind(std::span<const Tensor> tensors, std::span<const int64_t> given = {}) const;
+  Sizes Bind(std::span<const Tensor> tensors, std::span<const int64_t> given = {}) const {
+    Sizes sizes;
+    BindInto(sizes, tensors, given);
+    return sizes;
+  }
+  void BindInto(Sizes& sizes, std::span<const Tensor> tensors,
+                std::span<const int64_t> given = {}) const;
   // The caller's buffers, for `count` outputs whose dtypes and shapes `type` gives.
   void CheckOutputs(std::span<const Tensor> buffers, size_t count,
                     const std::function<std::pair<DType, Tensor::Dims>(size_t)>& type) const;

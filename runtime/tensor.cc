@@ -1,5 +1,6 @@
 #include <tenfuse/tensor.h>
 
+#include <array>
 #include <cstring>
 #include <numeric>
 
@@ -9,6 +10,12 @@
 
 namespace tenfuse {
 namespace {
+
+// One allocation holds it and its count of owners.
+struct SmallBlock {
+  static constexpr int64_t kBytes = 256;
+  std::array<char, kBytes + runtime::kAlignment> bytes;
+};
 
 struct CopyAxis {
   int64_t count;
@@ -63,6 +70,12 @@ Tensor Tensor::View(DType dtype, const void* data, Dims shape, Dims strides) {
 
 Tensor Tensor::Empty(DType dtype, Dims shape) {
   Tensor tensor = View(dtype, static_cast<void*>(nullptr), std::move(shape));
+  if (tensor.bytes() <= SmallBlock::kBytes) {
+    auto block = std::make_shared_for_overwrite<SmallBlock>();
+    tensor.data_ = &block->bytes[-reinterpret_cast<uintptr_t>(block.get()) % runtime::kAlignment];
+    tensor.owner_ = std::move(block);
+    return tensor;
+  }
   tensor.owner_ = runtime::Allocate(tensor.bytes());
   tensor.data_ = tensor.owner_.get();
   return tensor;

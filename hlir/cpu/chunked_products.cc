@@ -8,6 +8,7 @@ namespace tenfuse::hlir {
 namespace {
 
 constexpr int64_t kFewResults = 128 * 128;
+constexpr int64_t kShortSide = 192;
 constexpr int64_t kTermsPerChunk = 1152;
 constexpr int64_t kManyTerms = 4 * kTermsPerChunk;
 
@@ -44,6 +45,7 @@ Variant ScheduleProductsInChunks(const Kernel& kernel, CpuSetting& setting) {
       LastContraction(kernel) == 0 ? AsContraction(whole) : std::nullopt;
   if (!product || !product->windows.empty() ||
       !ir::ProvesAtMost(ir::Product(whole.buffer->shape), kFewResults) ||
+      !ir::ProvesAtMost(Max(PointsOf(product->rows), PointsOf(product->columns)), kShortSide) ||
       std::ranges::any_of(whole.Loads(),
                           [&](Expr load) { return setting.constants.contains(load->buffer); }))
     return {-1};

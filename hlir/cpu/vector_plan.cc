@@ -18,11 +18,12 @@ using ir::Stmt;
 
 constexpr int64_t kMaxUnrolledTrips = 16;
 constexpr int kMaxUnrolledCost = 640;
-constexpr int64_t kWorkOfSmallInput = 1 << 14;
+constexpr double kWorkOfSmallInput = 1 << 14;
 
 // Rough cycles, as in ir::Cost.
 constexpr double kShuffledAccess = 4;
 constexpr double kGatheredLane = 2;
+constexpr double kGuardedGather = 3;  // Times a plain one.
 constexpr double kAcrossLanes = 16;
 constexpr double kLoopStart = 4;
 constexpr double kMaskedTail = 12;
@@ -75,9 +76,9 @@ class Candidate {
       if (other != &loop) plan_.cost *= Hint(other->extent());
     }
     // A size that is unknown, and has much work for each of its steps, is likely a small batch.
-    if (loop.extent().range().max > kWorkOfSmallInput && scattered_)
+    if (!loop.extent().IsConstant() && scattered_)
       plan_.cost *=
-          std::clamp(plan_.lanes * KnownWork(*nest[0]) / kWorkOfSmallInput, 1.0, 1.0 * plan_.lanes);
+          std::clamp(plan_.lanes * KnownWork(loop) / kWorkOfSmallInput, 1.0, 1.0 * plan_.lanes);
     // Outer loops win only by a margin, since they also stride through memory.
     if (&loop != nest.back()) plan_.cost *= 1.05;
   }
@@ -88,7 +89,10 @@ class Candidate {
   // Indices and accumulators may be wider than the data. They take several registers.
   int LanesFor(const Block& body, int vector_bytes) const {
     int widest = 0;
-    for (const Expr node : PostOrder(Expressions(body))) {
+    Block busiest = body;
+    if (std::ranges::any_of(body, [](const Stmt& stmt) { return stmt.IsLoop() && !IsShort(stmt); }))
+      std::erase_if(busiest, [](const Stmt& stmt) { return !stmt.IsLoop(); });
+    for (const Expr node : PostOrder(Expressions(busiest))) {
       const bool data = node.Is(Op::kLoad) ? !node->buffer->IsLocal()
                                            : IsFloat(node.dtype()) && !node.Is(Op::kCast);
       if (data && node.Uses(var_)) widest = std::max(widest, ByteSize(node.dtype()));
@@ -142,7 +146,8 @@ class Candidate {
     const bool is_short = stride.range().min >= 0 && stride.range().max <= 4;
     // Cutting the loop at the borders removes a guard on indices.
     if (access.guard().Uses(var_))
-      return is_short && Collect(access.guard(), Op::kLoad).empty() ? kShuffledAccess : gathered;
+      return is_short && Collect(access.guard(), Op::kLoad).empty() ? kShuffledAccess
+                                                                    : kGuardedGather * gathered;
     // A guard that stays after unrolling keeps the neighbours from moving together.
     const bool guarded = !access.guard().IsConstant(1);
     for (const Stmt* loop : inner_) {
@@ -153,7 +158,7 @@ class Candidate {
       if (IsUnitStride(access, loop->var) && (!guarded || IsShort(*loop)) && TakeAsPartner(*loop))
         return kShuffledAccess;
     }
-    return is_short ? kShuffledAccess : gathered;
+    return is_short ? kShuffledAccess : guarded ? kGuardedGather * gathered : gathered;
   }
 
   bool TakeAsPartner(const Stmt& loop) {

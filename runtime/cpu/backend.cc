@@ -1,7 +1,5 @@
 #include "runtime/cpu/backend.h"
 
-#include <array>
-#include <memory_resource>
 #include <mutex>
 
 #include "runtime/cpu/ieee.h"
@@ -19,83 +17,83 @@ int ThreadsFor(const Plan::Step& step, const Sizes& sizes, int most) {
   return static_cast<int>(std::clamp<int64_t>(useful, 1, most));
 }
 
+// A thread's lists of arguments, which it keeps so that a call need not allocate them.
+struct Arguments {
+  std::vector<void*> buffers;
+  std::vector<void*> step_buffers;
+  std::vector<int64_t> step_sizes;
+};
+
 class Launch {
  public:
   Launch(const Plan& plan, const Sizes& sizes, const LoadedCode& code, int threads)
       : plan_(plan), sizes_(sizes), code_(code), threads_(threads) {}
 
   // The outputs are row-major, and share memory with nothing.
-  void Run(std::span<const Tensor> inputs, std::span<const Tensor> outputs) {
+  void Run(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const {
+    thread_local Arguments kept;
+    Arguments& arguments = kept;
+    std::vector<void*>& buffers = arguments.buffers;
     std::vector<Tensor> packed;
-    buffers_.reserve(inputs.size() + outputs.size() + plan_.constants.size() +
-                     plan_.temporary_offsets.size());
-    for (const Tensor& input : inputs) {
-      buffers_.push_back(
-          (input.IsContiguous() ? input : packed.emplace_back(input.Clone())).data());
-    }
-    for (const Tensor& output : outputs) buffers_.push_back(output.data());
-    for (const Tensor& constant : plan_.constants) buffers_.push_back(constant.data());
+    buffers.clear();
+    for (const Tensor& input : inputs)
+      buffers.push_back((input.IsContiguous() ? input : packed.emplace_back(input.Clone())).data());
+    for (const Tensor& output : outputs) buffers.push_back(output.data());
+    for (const Tensor& constant : plan_.constants) buffers.push_back(constant.data());
     const Allocation arena =
         plan_.temporary_offsets.empty() ? Allocation() : Allocate(plan_.ArenaBytes(sizes_));
     for (const Slot offset : plan_.temporary_offsets)
-      buffers_.push_back(arena.get() + sizes_[offset]);
+      buffers.push_back(arena.get() + sizes_[offset]);
     Timeline* timeline = Timeline::Current();
     for (const Plan::Kernel& kernel : plan_.kernels) {
       if (timeline) timeline->Begin();
-      for (const Plan::Step& step : Choose(kernel, sizes_).steps) Run(step);
+      for (const Plan::Step& step : Choose(kernel, sizes_).steps) Run(step, arguments);
       if (timeline) timeline->End(plan_, &kernel - plan_.kernels.data(), sizes_);
     }
   }
 
  private:
-  void Run(const Plan::Step& step) {
+  // The earliest task's failure wins, as it would on one thread.
+  struct FirstFailure {
+    std::mutex mutex;
+    std::optional<std::pair<int64_t, Failure>> found;
+
+    void Report(int64_t task, const Failure& failure) {
+      const std::scoped_lock lock(mutex);
+      if (!found || task < found->first) found = {task, failure};
+    }
+  };
+
+  void Run(const Plan::Step& step, Arguments& arguments) const {
     if (sizes_[step.tasks] <= 0) return;
-    step_buffers_.resize(step.buffers.size());
-    step_sizes_.resize(step.sizes.size());
-    for (size_t i = 0; i < step.buffers.size(); ++i) step_buffers_[i] = buffers_[step.buffers[i]];
-    for (size_t i = 0; i < step.sizes.size(); ++i) step_sizes_[i] = sizes_[step.sizes[i]];
+    arguments.step_buffers.clear();
+    arguments.step_sizes.clear();
+    for (const int buffer : step.buffers)
+      arguments.step_buffers.push_back(arguments.buffers[buffer]);
+    for (const Slot size : step.sizes) arguments.step_sizes.push_back(sizes_[size]);
     const int threads = ThreadsFor(step, sizes_, threads_);
     const int64_t stride = sizes_[step.scratch_bytes];
     const Allocation scratch =
         stride == 0 ? Allocation() : Allocate(CheckedMultiply(stride, threads));
 
+    FirstFailure first;
     // By value: each cache line that a worker has to fetch from this thread delays its start.
-    ParallelFor(sizes_[step.tasks], threads,
-                [this, function = code_.function(step.function), buffers = step_buffers_.data(),
-                 sizes = step_sizes_.data(), base = scratch.get(),
-                 stride](int thread, int64_t begin, int64_t end) {
-                  const IeeeArithmetic ieee;
-                  Failure failure;
-                  if (!function(buffers, sizes, begin, end, base + thread * stride, &failure)) {
-                    Report(begin, failure);
-                  }
-                });
-    if (failed_task_ != kNoTask) plan_.Throw(failure_);
+    const auto run = [&first, function = code_.function(step.function),
+                      buffers = arguments.step_buffers.data(), sizes = arguments.step_sizes.data(),
+                      base = scratch.get(), stride](int thread, int64_t begin, int64_t end) {
+      const IeeeArithmetic ieee;
+      Failure failure;
+      if (!function(buffers, sizes, begin, end, base + thread * stride, &failure))
+        first.Report(begin, failure);
+    };
+    threads == 1 ? run(0, 0, sizes_[step.tasks]) : ParallelFor(sizes_[step.tasks], threads, run);
+    if (first.found) plan_.Throw(first.found->second);
   }
-
-  // The earliest task's failure wins, as it would on one thread.
-  void Report(int64_t task, const Failure& failure) {
-    const std::scoped_lock lock(mutex_);
-    if (task > failed_task_) return;
-    failed_task_ = task;
-    failure_ = failure;
-  }
-
-  static constexpr int64_t kNoTask = std::numeric_limits<int64_t>::max();
 
   const Plan& plan_;
   const Sizes& sizes_;
   const LoadedCode& code_;
   int threads_;
-  std::array<std::byte, 1024> storage_;  // Spares small plans the heap.
-  std::pmr::monotonic_buffer_resource memory_{storage_.data(), storage_.size()};
-  std::pmr::polymorphic_allocator<> allocator_{&memory_};
-  std::pmr::vector<void*> buffers_{allocator_};
-  std::pmr::vector<void*> step_buffers_{allocator_};
-  std::pmr::vector<int64_t> step_sizes_{allocator_};
-  std::mutex mutex_;
-  int64_t failed_task_ = kNoTask;
-  Failure failure_;
 };
 
 class CpuBackend final : public Backend {
@@ -109,7 +107,7 @@ class CpuBackend final : public Backend {
 
   void Run(const Plan& plan, const Sizes& sizes, std::span<const Tensor> inputs,
            std::span<const Tensor> outputs, Stream) const override {
-    Launch launch(plan, sizes, code_, threads_);
+    const Launch launch(plan, sizes, code_, threads_);
     const auto is_direct = [&](const Tensor& output) {
       return output.IsContiguous() && !OverlapsAny(output, inputs);
     };
