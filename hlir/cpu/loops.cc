@@ -39,12 +39,34 @@ Block InnerLoops(const Block& block) {
   return result;
 }
 
+// Whether four copies of the body would want more than 16 registers: for its accumulators and what
+// its inner loops keep, or for a stencil's many loads.
+bool IsCrowded(const Stmt& loop) {
+  constexpr size_t kMostKept = 3;
+  constexpr size_t kMostLoads = 7;
+  Indices inner;
+  std::set<const ir::Node*> kept;
+  ForEach(loop.body, [&](const Stmt& stmt) {
+    if (stmt.IsLoop()) inner.push_back(stmt.var);
+    if (stmt.Is(Stmt::Kind::kAccumulate)) kept.insert(stmt.target.node());
+  });
+  size_t loads = 0;
+  for (const Expr access : Accesses(loop.body)) {
+    if (!access.Uses(loop.var) || access->buffer->IsLocal()) continue;
+    ++loads;
+    if (!inner.empty() && std::ranges::none_of(inner, [&](Index var) { return access.Uses(var); }))
+      kept.insert(access.node());
+  }
+  return kept.size() > kMostKept || loads > kMostLoads;
+}
+
 // A body that has been unrolled holds independent chains already. A long one is left alone for
 // the sake of compile time.
-int Interleave(const Stmt& loop, bool unrolled) {
+int Interleave(const Stmt& loop, bool unrolled, int vector_bytes) {
   const int cost = TotalCost(Expressions(loop.body));
   const int limit = unrolled ? 24 : 200;
-  return cost <= limit ? kMaxInterleave : cost <= 2 * limit ? 2 : 1;
+  const bool fits = vector_bytes == 64 || !IsCrowded(loop);
+  return cost <= limit && fits ? kMaxInterleave : cost <= 2 * limit ? 2 : 1;
 }
 
 // The later passes over a row find it in the cache, which leaves memory idle. So one of them
@@ -241,10 +263,10 @@ class LoopScheduler {
     ForEach(loop.body, [&](const Stmt& stmt) { unrolled |= stmt.IsLoop() && IsShort(stmt); });
     loop.body = InnerLoops(loop.body);
     return Partition(loop, [&](const Stmt& piece) {
-      const int interleave =
-          plan.tiled || !plan.unrolled.empty() || plan.is_strided
-              ? 1
-              : std::min(Interleave(piece, unrolled), static_cast<int>(knobs_.interleave));
+      const int interleave = plan.tiled || !plan.unrolled.empty() || plan.is_strided
+                                 ? 1
+                                 : std::min(Interleave(piece, unrolled, vector_bytes_),
+                                            static_cast<int>(knobs_.interleave));
       const char* family = piece.carries == Carries::kAccumulation ? "reduction along vectors"
                            : plan.tiled || !plan.unrolled.empty()  ? "transpose in registers"
                            : across                                ? "vectors across rows"

@@ -198,10 +198,15 @@ class ProductScheduler {
     const int64_t threads = setting_.threads;
     const Knobs& knobs = setting_.knobs;
     const bool constant = IsConstant(product) && !IsAttention();
+    const bool is_small =
+        ir::ProvesAtMost(layout.panel_count() * layout.panel_size(), kSmallFactor);
+    const bool has_few_rows =
+        !constant && !is_small && ir::ProvesAtMost(PointsOf(product.rows), 2 * knobs.chunk_rows);
     // Short chunks spread the traffic with memory evenly among the tiles.
-    const int64_t height = IsAttention()                       ? kChunkQueries
-                           : constant && layout.StaysInCache() ? 2 * Tiles::kHeight
-                                                               : knobs.chunk_rows;
+    const int64_t height = IsAttention() ? kChunkQueries
+                           : constant && layout.StaysInCache()
+                               ? 2 * Tiles::kHeight
+                               : knobs.chunk_rows * (has_few_rows ? 2 : 1);
     const Tiling rows = product.windows.empty()
                             ? Tiling({PointsOf(product.rows)}, height, Tiles::kHeight)
                             : Tiling(ExtentsOf(product.rows), kChunkWindows, 1);
@@ -215,8 +220,6 @@ class ProductScheduler {
       const Index others = PointsOf(product.batch) * (constant ? rows.count() : 1);
       const Index multiple = 1 + Clamp(knobs.tasks_per_thread * threads - others, 0, 1) *
                                      Min(others % threads, 1) * (threads - 1);
-      const bool is_small =
-          ir::ProvesAtMost(layout.panel_count() * layout.panel_size(), kSmallFactor);
       const Index blocks =
           RoundUp(CeilDiv(layout.panel_count(), Max(most, 1)), is_small ? 1 : multiple);
       panels.extents = {layout.panel_count()};

@@ -111,3 +111,22 @@ def test_a_convolution_stores_no_copy_of_its_windows():
     x, w = random((4, 32, 96, 96)), random((32, 32, 3, 3))
     program = build(lambda b, x, w: [b.relu(b.conv2d(x, w, paddings=[1]))], x, w)
     assert tenfuse.compile(program, threads=1).temporary_bytes(x, w) < x.nbytes / 8
+
+
+@pytest.mark.parametrize(
+    ("taps", "stride", "dilation"), [(3, 1, 1), (3, 1, 2), (5, 2, 1), (4, 3, 1)]
+)
+@pytest.mark.parametrize("width", [7, 12])
+def test_windows_over_small_planes(taps, stride, dilation, width):
+    def graph(b, x, w):
+        options = {"strides": [stride] * 2, "paddings": [2, 1], "dilations": [dilation] * 2}
+        return [b.relu(b.conv2d(x, w, groups=5, **options))]
+
+    x, w = random([2, 5, 9, width]), random([5, 1, taps, taps], seed=1)
+    check(graph, x, w, kernels=1, modes=["static"])
+
+
+def test_a_pointwise_convolution_takes_each_image_by_itself():
+    x, w = random([3, 9, 7, 11]), random([10, 9, 1, 1], seed=1)
+    expected = np.einsum("nchw,oc->nohw", x, w[:, :, 0, 0])
+    check(lambda b, x, w: [b.conv2d(x, w)], x, w, expect=expected, kernels=1)

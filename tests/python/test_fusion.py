@@ -111,3 +111,29 @@ def test_a_chain_of_thousands_of_operators(shared, target):
     x = random(50, "int32")
     program = build(graph, x)
     assert_matches(tenfuse.compile(program, target)(x)[0], graph(None, x))
+
+
+@pytest.mark.parametrize("members", [3, 10])
+def test_short_groups_in_many_rows_go_down_whole_columns(members):
+    def graph(b, x):
+        centred = x - b.reduce_mean(x, [1, 3], True)
+        return [
+            centred * b.rsqrt(b.reduce_mean(centred * centred, [1, 3], True)),
+            b.reduce_max(x, [1, 3]),
+        ]
+
+    x = random([2, 70, 5, members])
+    check(
+        graph,
+        x,
+        expect=[(x - x.mean((1, 3), keepdims=True)) / x.std((1, 3), keepdims=True), x.max((1, 3))],
+    )
+    assert f"float32[2, {5 * members}]" in tenfuse.compile(build(graph, x)).explain(verbose=True)
+
+
+def test_columns_that_outgrow_the_cache_are_not_walked_strip_by_strip():
+    def graph(b, x):
+        return [x - b.reduce_mean(x, [0], True)]
+
+    check(graph, random([500, 40]), kernels=1)
+    check(graph, random([3000, 40]), kernels=2, modes=["static"])

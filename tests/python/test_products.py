@@ -180,3 +180,16 @@ def test_tied_embeddings_are_held_once():
 
     check(with_constants(graph, table), ids)
     assert "packed" not in tenfuse.compile(build(with_constants(graph, table), ids)).explain()
+
+
+@pytest.mark.parametrize("terms", [4607, 4608, 5000])
+def test_threads_share_the_terms_of_a_small_result(terms):
+    b = tenfuse.NetBuilder()
+    x, y = b.create_input("float32", ["k", 13]), b.create_input("float32", ["k", 20])
+    program = b.build([b.relu(b.transpose(x, [1, 0]) @ y)])
+    x, y = random([terms, 13]), random([terms, 20], seed=1)
+    y[-1, 3] = np.inf
+    executables = [tenfuse.compile(program, threads=threads) for threads in (1, 3)]
+    assert "chunks of terms" in executables[0].explain()
+    assert_matches(executables[0](x, y), tenfuse.interpret(program, x, y))
+    assert_matches(executables[0](x, y), executables[1](x, y), exact=True)
