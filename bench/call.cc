@@ -23,11 +23,13 @@ int main(int argc, char** argv) try {
   }
 
   std::vector<double> samples;
-  for (double left = std::stod(argv[4]); left > 0 || samples.size() < 3; left -= samples.back()) {
+  double left = std::stod(argv[4]);
+  while (left > 0 || samples.size() < 3) {
     const auto start = std::chrono::steady_clock::now();
     exe.Run(inputs);
     samples.push_back(
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    left -= samples.back();
   }
   std::ranges::sort(samples);
   std::cout << samples[samples.size() / 2] << '\n';

@@ -49,7 +49,8 @@ void ConstantsRecipe::Fill(runtime::Plan& plan, const hlir::ProgramData& program
     const Tensor& packed = plan.constants.emplace_back(runtime::NewConstant(
         signature.outputs[0].dtype, signature.OutputShape(0, signature.initial_sizes)));
     setup.Run({}, {&packed, 1}, {});
-    const auto* operation = packing.way_back ? std::get_if<size_t>(packing.reads.data()) : nullptr;
+    if (!packing.way_back) continue;
+    const auto* operation = std::get_if<size_t>(packing.reads.data());
     if (!operation) continue;
     ConstantData& source = DataOf(program.operations[*operation]);
     source.RemakeWith([packed, way_back = *packing.way_back, size = source.size()] {

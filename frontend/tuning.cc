@@ -130,8 +130,9 @@ std::vector<Knobs> Search(const Program& program, const Settings& untuned,
   std::vector<double> best_gains(best.knobs.size(), 1);
   std::vector<std::string> loops = LoopsOfKernels(Lower(program.data(), best));
   constexpr size_t kTrials = 2 * hlir::kKnobs.size();
-  for (size_t number = 0; number < kTrials && SecondsSince(start) < options.tune; ++number) {
+  for (size_t number = 0; number < kTrials; ++number) {
     const double spent = SecondsSince(start);
+    if (spent >= options.tune) break;
     if (options.progress)
       options.progress(std::max(spent / options.tune, static_cast<double>(number) / kTrials));
     const hlir::Knob& knob = hlir::kKnobs[number % hlir::kKnobs.size()];

@@ -197,8 +197,7 @@ std::string WhySlower(const Kernel& merged, const Kernel& larger, const Kernel& 
 std::variant<Kernel, std::string> PointByPoint(const Kernel& first, const Stage* leader,
                                                const Kernel& second, const Buffer* shared,
                                                std::string_view what) {
-  const std::string reason =
-      fmt::format("{} takes only the maps that follow it point by point", what);
+  std::string reason = fmt::format("{} takes only the maps that follow it point by point", what);
   if (!leader || !first.Find(shared)) return reason;
   Kernel merged = first;
   for (const Stage& stage : second.stages)

@@ -22,7 +22,7 @@ std::optional<Operand> ToOperand(nb::handle object) noexcept;
 DType ToDType(nb::handle object);
 
 // Paths and names from files may hold any bytes.
-inline nb::str Text(std::string_view text) {
+inline nb::str Text(const std::string& text) {
   return nb::steal<nb::str>(
       PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
 }

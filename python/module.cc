@@ -18,7 +18,7 @@ nb::list Inputs(const Program& program) {
     nb::list sizes;
     for (const Size& size : shape)
       sizes.append(size.IsConstant() ? nb::cast(size.value()) : Text(size.ToString()));
-    inputs.append(nb::make_tuple(Text(name), Text(Name(dtype)), nb::tuple(sizes)));
+    inputs.append(nb::make_tuple(Text(name), std::string(Name(dtype)), nb::tuple(sizes)));
   }
   return inputs;
 }

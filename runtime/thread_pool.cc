@@ -5,7 +5,6 @@
 
 #include <immintrin.h>
 #include <pthread.h>
-#include <sched.h>
 #include <tenfuse/openmp.h>
 
 #include <algorithm>
@@ -37,17 +36,6 @@ bool SpinUntil(const Done& done) {
     if (now > deadline) return false;
   }
   return true;
-}
-
-// The system often wakes a worker on its caller's processor, and takes a tenth of a second to part
-// them.
-void MoveOff(int processor) {
-  cpu_set_t allowed;
-  if (sched_getcpu() != processor || sched_getaffinity(0, sizeof(allowed), &allowed) != 0) return;
-  cpu_set_t others = allowed;
-  CPU_CLR(processor, &others);
-  if (sched_setaffinity(0, sizeof(others), &others) == 0)
-    sched_setaffinity(0, sizeof(allowed), &allowed);
 }
 
 class Pool {
@@ -91,7 +79,6 @@ class Pool {
   };
 
   void RunOnWorkers() {
-    caller_processor_.store(sched_getcpu(), std::memory_order_relaxed);
     entry_.fetch_add(kOpen);
     generation_.fetch_add(1);
     generation_.notify_all();
@@ -123,10 +110,7 @@ class Pool {
 
   [[noreturn]] void Serve(int id, uint32_t seen) {
     for (bool wanted = true;;) {
-      if (!wanted || !SpinUntil([&] { return generation_.load() != seen; })) {
-        generation_.wait(seen);
-      }
-      if (wanted) MoveOff(caller_processor_.load(std::memory_order_relaxed));
+      if (!wanted || !SpinUntil([&] { return generation_.load() != seen; })) generation_.wait(seen);
       seen = generation_.load();
       if ((entry_.fetch_add(kWorker) & kOpen) != 0) {
         wanted = id < job_.threads;
@@ -151,7 +135,6 @@ class Pool {
   std::atomic<bool> busy_ = false;
   int started_ = 1;
   alignas(kCacheLine) std::atomic<uint32_t> generation_ = 0;
-  std::atomic<int> caller_processor_ = -1;
   // kOpen while workers may join the job, plus kWorker for each that is looking at it.
   alignas(kCacheLine) std::atomic<uint32_t> entry_ = 0;
   Job job_;

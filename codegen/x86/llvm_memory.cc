@@ -91,7 +91,8 @@ Value* VectorMemory::Load(Value* address, Value* mask) const {
   Value* in_page =
       builder_.CreateAnd(builder_.CreatePtrToInt(address, builder_.getInt64Ty()), kPage - 1);
   Value* is_safe = builder_.CreateAnd(
-      builder_.CreateICmpULE(in_page, builder_.getInt64(kPage - lanes_.width * ByteSize(dtype_))),
+      builder_.CreateICmpULE(in_page,
+                             builder_.getInt64(kPage - int64_t{lanes_.width} * ByteSize(dtype_))),
       builder_.CreateOrReduce(mask));
   const auto blended = [&] {
     return builder_.CreateSelect(mask, whole(), llvm::Constant::getNullValue(type));

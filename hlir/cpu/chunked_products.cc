@@ -7,7 +7,7 @@
 namespace tenfuse::hlir {
 namespace {
 
-constexpr int64_t kFewResults = 128 * 128;
+constexpr int64_t kFewResults = 1 << 14;
 constexpr int64_t kShortSide = 192;
 constexpr int64_t kTermsPerChunk = 1152;
 constexpr int64_t kManyTerms = 4 * kTermsPerChunk;

@@ -69,7 +69,7 @@ Value DefineScheduled(const OpContext& op, const Indices& shape, Expr body, size
       return load->buffer == source ? ir::Load(staged, load.indices(), load.guard()) : Expr();
     });
   }
-  const Value result = Add(op, nest, Pin::kLoops);
+  Value result = Add(op, nest, Pin::kLoops);
   definitions.back().schedule = schedule;
   ApplySteps(definitions.back());
   if (sums.empty()) return result;

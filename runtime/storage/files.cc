@@ -57,6 +57,7 @@ void WriteAtomically(const std::filesystem::path& path, Keeping keeping,
   const bool replaces = durable && stat(path.c_str(), &old) == 0;
   if (replaces && !S_ISREG(old.st_mode))
     Fail("'{}' cannot be written: it is not a regular file", path.string());
+  require(!replaces || access(path.c_str(), W_OK) == 0);
   std::error_code error;
   const std::filesystem::path place = replaces ? std::filesystem::canonical(path, error) : path;
   const std::filesystem::path draft =

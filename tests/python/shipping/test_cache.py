@@ -1,6 +1,7 @@
 import os
 import shutil
 import stat
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -144,6 +145,7 @@ def test_it_keeps_to_its_size_and_removes_only_its_own_files(folder, monkeypatch
     tenfuse.compile(softmax())
     for seed in range(120):
         tenfuse.compile(program(seed))
+        time.sleep(0.01)  # Files' times are coarse.
         assert is_cached(softmax())
     assert 2**19 < sum(path.stat().st_size for path in set(entries(folder)) - set(notes)) <= 2**20
     assert all(path.exists() for path in notes)
