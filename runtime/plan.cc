@@ -4,6 +4,7 @@
 #include <array>
 
 #include "runtime/cuda/cublas.h"
+#include "runtime/per_thread.h"
 #include "support/check.h"
 #include "support/text.h"
 
@@ -11,10 +12,9 @@ namespace tenfuse::runtime {
 
 namespace {
 
-// It spares each call an allocation. No run starts within another.
+// No run starts within another.
 const Sizes& BindOnThisThread(const Signature& signature, std::span<const Tensor> inputs) {
-  thread_local Sizes kept;
-  Sizes& sizes = kept;
+  auto& sizes = KeptOnThisThread<Sizes>();
   signature.BindInto(sizes, inputs);
   return sizes;
 }

@@ -35,6 +35,29 @@ TEST(Interface, EqualityTakesNumbersAndSizesOnEitherSide) {
   EXPECT_TRUE(*Compile(b.Build({all})).Run({Tensor::View(&one, {1})})[0].data<bool>());
 }
 
+TEST(InterfaceDeathTest, RunsWhileTheProcessExits) {
+  static const auto negate = [] {
+    NetBuilder b;
+    static const auto* executable =
+        new Executable(Compile(b.Build({-b.CreateInput(Float(32), {"n"})})));
+    const float one = 1;
+    return *executable->Run({Tensor::View(&one, {1})})[0].data<float>();
+  };
+  const auto run_and_exit = [] {
+    negate();
+    std::atexit([] {
+      // These take over whatever the thread has just freed, so a write to that shows.
+      std::vector<std::string> others;
+      others.reserve(4096);
+      for (size_t i = 0; i < 4096; ++i) others.emplace_back(16 + i % 256, 'x');
+      const std::vector<std::string> before = others;
+      std::_Exit(negate() == -1 && others == before ? 7 : 1);
+    });
+    std::exit(0);
+  };
+  EXPECT_EXIT(run_and_exit(), ::testing::ExitedWithCode(7), "");
+}
+
 TEST(Interface, SizesAreExpressions) {
   NetBuilder b;
   const Variable x = b.CreateInput(Float(32), {"n", -1, 6});

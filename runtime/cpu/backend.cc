@@ -5,6 +5,7 @@
 #include "runtime/cpu/ieee.h"
 #include "runtime/cpu/loaded_code.h"
 #include "runtime/memory.h"
+#include "runtime/per_thread.h"
 #include "runtime/thread_pool.h"
 #include "runtime/timeline.h"
 #include "support/arithmetic.h"
@@ -17,7 +18,6 @@ int ThreadsFor(const Plan::Step& step, const Sizes& sizes, int most) {
   return static_cast<int>(std::clamp<int64_t>(useful, 1, most));
 }
 
-// A thread's lists of arguments, which it keeps so that a call need not allocate them.
 struct Arguments {
   std::vector<void*> buffers;
   std::vector<void*> step_buffers;
@@ -31,8 +31,7 @@ class Launch {
 
   // The outputs are row-major, and share memory with nothing.
   void Run(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const {
-    thread_local Arguments kept;
-    Arguments& arguments = kept;
+    auto& arguments = KeptOnThisThread<Arguments>();
     std::vector<void*>& buffers = arguments.buffers;
     std::vector<Tensor> packed;
     buffers.clear();
