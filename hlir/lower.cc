@@ -208,6 +208,14 @@ Block Lower(const Kernel& kernel) {
   return Lowering(kernel, {}).Finish([](const Block& block) { return block; });
 }
 
+Definition CombinedChunks(const Definition& whole, const Buffer* partial) {
+  Definition combined{whole.buffer, {}, {partial->shape[0]}, whole.combine};
+  Indices axes = combined.Axes();
+  std::rotate(axes.begin(), axes.end() - 1, axes.end());
+  combined.body = ir::Load(partial, axes);
+  return combined;
+}
+
 ChunkedLoops LowerInChunks(const Kernel& kernel, Index chunk,
                            const std::function<Block(const Block&)>& narrow) {
   size_t spanned = 0;
@@ -227,12 +235,7 @@ ChunkedLoops LowerInChunks(const Kernel& kernel, Index chunk,
       const Buffer* partial = result.context->NewBuffer(result.name + "_partial",
                                                         AccumulatorType(*stage.definition), shape);
       loops.partials.push_back(partial_of[stage.definition] = partial);
-      Definition& sum =
-          sums.emplace_back(Definition{&result, {}, {chunk.extent()}, stage.definition->combine});
-      Indices axes = sum.Axes();
-      std::rotate(axes.begin(), axes.end() - 1, axes.end());
-      sum.body = ir::Load(partial, axes);
-      stage.definition = &sum;
+      stage.definition = &sums.emplace_back(CombinedChunks(*stage.definition, partial));
     }
     if (role != Role::kKeeps) combine.stages.push_back(stage);
   }

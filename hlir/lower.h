@@ -13,6 +13,9 @@ DType AccumulatorType(const Definition& reduction);
 // No axis may be spanned.
 ir::Block Lower(const Kernel& kernel);
 
+// The reduction again, from the results of its chunks, which are on `partial`'s first axis.
+Definition CombinedChunks(const Definition& whole, const Buffer* partial);
+
 struct ChunkedLoops {
   ir::Block chunks;   // Accumulates into `partials`. Its outermost loop is over the chunks.
   ir::Block combine;  // Finishes the reductions, and runs the stages that follow them.

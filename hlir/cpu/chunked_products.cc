@@ -59,10 +59,7 @@ Variant ScheduleProductsInChunks(const Kernel& kernel, CpuSetting& setting) {
   Variant variant = ScheduleProductsForCpu(KernelOf(chunks), setting);
   if (!ir::ProvesNonNegative(variant.margin)) return {-1};
 
-  Definition sum{whole.buffer, {}, {chunks.buffer->shape[0]}};
-  Indices axes = sum.Axes();
-  std::rotate(axes.begin(), axes.end() - 1, axes.end());
-  sum.body = ir::Load(chunks.buffer, axes);
+  const Definition sum = CombinedChunks(whole, chunks.buffer);
   Kernel combine = kernel;
   combine.stages[0].definition = &sum;
   variant.steps.push_back(ScheduleForCpu(combine, setting).back().steps[0]);

@@ -1,7 +1,6 @@
 // Blocks count as parallel loops here, and a GPU's threads as plain ones.
 #include "hlir/cpu/loops.h"
 #include "hlir/manual/lower.h"
-#include "hlir/manual/region.h"
 #include "ir/schedule.h"
 
 namespace tenfuse::hlir {
@@ -15,16 +14,10 @@ class CpuLowering final : public ManualLowering {
   CpuLowering(const Kernel& kernel, int vector_bytes)
       : ManualLowering(kernel), vector_bytes_(vector_bytes) {}
 
-  // All the parallel loops become one, over the most that each of them runs.
   Variant Run() {
     const ManualNest nest = ApplySteps(definition());
-    Indices trips;
-    for (const Loop& loop : nest.loops) {
-      if (loop.IsTask()) trips.push_back(MostTrips(loop.var));
-    }
-    const Index task = context().NewVar(ir::Product(trips));
-    places_ = Delinearize(task, trips);
-    const ir::Stmt tasks = For(task, Carries::kNothing, LowerFrom(0, nest));
+    const Index task = context().NewVar(ir::Product(TaskTrips(nest)));
+    const ir::Stmt tasks = For(task, Carries::kNothing, LowerTask(nest, task));
     const Index work = ir::Product(definition().Extents()) * (TotalCost(definition().body) + 2);
     return {.steps = {{Parallelize(tasks), work / (vector_bytes_ / 2)}},
             .summary = definition().schedule->steps};
@@ -32,12 +25,6 @@ class CpuLowering final : public ManualLowering {
 
  private:
   Block Around(const Loop& loop, Block body) override {
-    if (loop.IsTask()) {
-      const Index place = places_.back();
-      places_.pop_back();
-      return ir::Prune(
-          {If(IsLess(context(), place, loop.var.extent()), Substitute(body, loop.var, place))});
-    }
     if (loop.mapping == ir::Mapping::kUnrolled) return Unrolled(loop, body);
     const ir::Stmt plain = For(loop.var, loop.reduces ? Carries::kAccumulation : Carries::kNothing,
                                FlattenAccesses(body));
@@ -69,7 +56,6 @@ class CpuLowering final : public ManualLowering {
   static constexpr int64_t kMostVectorsInTile = 8;
 
   int vector_bytes_;
-  Indices places_;
 };
 
 }  // namespace

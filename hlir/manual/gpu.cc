@@ -21,14 +21,11 @@ class GpuLowering final : public ManualLowering {
       : ManualLowering(kernel), nest_(ApplySteps(definition())), grid_(MakeGrid()) {}
 
   Variant Run() {
-    Indices blocks;
     for (const Loop& loop : nest_.loops) {
-      if (loop.IsTask()) blocks.push_back(MostTrips(loop.var));
       if (loop.IsThread()) threads_.push_back(loop.var);
     }
-    places_ = Delinearize(grid_.task(), blocks);
     RequireUniformStaging();
-    Block body = LowerFrom(0, nest_);
+    Block body = LowerTask(nest_, grid_.task());
     ForEach(body, [](const ir::Stmt& stmt) {
       if (stmt.buffer && ir::Product(stmt.buffer->shape).range().max >
                              kMostBytesOfSums / ByteSize(stmt.buffer->dtype))
@@ -43,16 +40,14 @@ class GpuLowering final : public ManualLowering {
 
  private:
   Grid MakeGrid() const {
-    Index blocks = 1;
     Index x = 1;
     Index y = 1;
     for (const Loop& loop : nest_.loops) {
-      if (loop.IsTask()) blocks = blocks * MostTrips(loop.var);
       if (loop.IsThread())
         (loop.mapping == Mapping::kThreadX ? x : y) =
             std::max<int64_t>(MostTrips(loop.var).range().max, 1);
     }
-    return {context(), blocks, Grid::kMostBlocks, x, y};
+    return {context(), ir::Product(TaskTrips(nest_)), Grid::kMostBlocks, x, y};
   }
 
   // All of a block's threads must come to each barrier.
@@ -70,11 +65,6 @@ class GpuLowering final : public ManualLowering {
 
   Block Around(const Loop& loop, Block body) override {
     const Index extent = loop.var.extent();
-    if (loop.IsTask()) {
-      const Index place = places_.back();
-      places_.pop_back();
-      return {If(IsLess(context(), place, extent), Substitute(body, loop.var, place))};
-    }
     // A thread past the end repeats the last one's work.
     if (loop.IsThread()) {
       const Index thread = loop.mapping == Mapping::kThreadX ? grid_.x() : grid_.y();
@@ -118,7 +108,7 @@ class GpuLowering final : public ManualLowering {
   ManualNest nest_;
   Grid grid_;
   Indices threads_;
-  Indices places_;
+
   Block shared_;
   int64_t shared_bytes_ = 0;
 };

@@ -9,6 +9,19 @@ namespace tenfuse::hlir {
 
 using ir::Block;
 
+Indices ManualLowering::TaskTrips(const ManualNest& nest) {
+  Indices trips;
+  for (const Loop& loop : nest.loops) {
+    if (loop.IsTask()) trips.push_back(MostTrips(loop.var));
+  }
+  return trips;
+}
+
+Block ManualLowering::LowerTask(const ManualNest& nest, Index task) {
+  places_ = Delinearize(task, TaskTrips(nest));
+  return LowerFrom(0, nest);
+}
+
 Block ManualLowering::LowerFrom(size_t depth, ManualNest nest) {
   if (depth == nest.loops.size()) {
     const ir::Stmt& statement = nest.statement;
@@ -37,7 +50,10 @@ Block ManualLowering::LowerFrom(size_t depth, ManualNest nest) {
   Block body;
   for (const Buffer* tensor : loop.staged) Append(body, Stage(tensor, depth, nest));
   Append(body, LowerFrom(depth + 1, std::move(nest)));
-  return Around(loop, std::move(body));
+  if (!loop.IsTask()) return Around(loop, std::move(body));
+  const Index place = places_[depth];
+  return ir::Prune(
+      {If(IsLess(context_, place, loop.var.extent()), Substitute(body, loop.var, place))});
 }
 
 // The results of the loops inside have a local tile of sums, which is passed on at the end.
