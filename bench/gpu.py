@@ -16,6 +16,8 @@ DEVICE = "cuda"
 BATCHES, BATCH_SECONDS = 3, 0.01
 SAMPLES = 1 << 16
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # the engines' processes share the device
+os.environ["NVIDIA_TF32_OVERRIDE"] = "0"  # every engine computes in float32
+os.environ["JAX_DEFAULT_MATMUL_PRECISION"] = "highest"
 
 
 def make_arrays(workload: Workload, size: str, seed: int) -> list[Value]:
@@ -28,7 +30,7 @@ def make_arrays(workload: Workload, size: str, seed: int) -> list[Value]:
     def make(spec: Input) -> Value:
         values = torch.empty([sizes.get(str(dim), dim) for dim in spec.shape], device=DEVICE)
         values = values.uniform_(*spec.between) if spec.between else values.normal_()
-        return values.to(getattr(torch, spec.dtype))
+        return (values < 0.5 if spec.dtype == "bool" else values).to(getattr(torch, spec.dtype))
 
     return [make(spec) for spec in workload.inputs]
 
@@ -57,13 +59,14 @@ def median_seconds(call: Call) -> float:
         end.synchronize()
         return float(start.elapsed_time(end)) / 1e3 / count
 
-    count = max(int(BATCH_SECONDS / batch(3)), 10)
+    count = max(int(BATCH_SECONDS / batch(2)), 2)
     return statistics.median(batch(count) for _ in range(BATCHES))
 
 
 def xla(workload: Workload, arrays: list[Value]) -> Call:
     import jax
 
+    jax.config.update("jax_enable_x64", any(each.dtype == "float64" for each in workload.inputs))
     graph, arguments = engines.bind(workload, arrays, jax.numpy.from_dlpack)
     builder = spellings.jax_builder()
     return functools.partial(jax.jit(lambda *values: graph(builder, *values)), *arguments)

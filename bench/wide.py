@@ -11,37 +11,37 @@ def standardised(b: Builder, x: Value, axes: list[int]) -> Value:
 # Vision
 
 
-@workload("wide", data("n", 1024, 32, 10), weight(32, 10), weight(32, 10), **rows(1, 8))
+@workload("wide", data("n", 1024, 32, 10), weight(32, 10), weight(32, 10), **rows(1, 8, 128))
 def group_norm_nhwc(b: Builder, x: Value, scale: Value, bias: Value) -> list[Value]:
     return [b.silu(standardised(b, x, [1, 3]) * scale + bias)]
 
 
-@workload("wide", data("n", 14, 14, 96), weight(96), weight(96), **rows(2, 128))
+@workload("wide", data("n", 14, 14, 96), weight(96), weight(96), **rows(2, 128, 2048))
 def batch_norm_nhwc(b: Builder, x: Value, scale: Value, bias: Value) -> list[Value]:
     return [b.relu(standardised(b, x, [0, 1, 2]) * scale + bias)]
 
 
-@workload("wide", data("n", 21, 33, 33), **rows(1, 96))
+@workload("wide", data("n", 21, 33, 33), **rows(1, 96, 2048))
 def channel_softmax(b: Builder, logits: Value) -> list[Value]:
     return [b.softmax(logits, [1])]
 
 
-@workload("wide", data("n", 14, 14, 144), **rows(1, 96))
+@workload("wide", data("n", 14, 14, 144), **rows(1, 96, 2048))
 def squeeze_and_gate(b: Builder, x: Value) -> list[Value]:
     return [x * b.sigmoid(b.reduce_mean(x, [1, 2], True))]
 
 
-@workload("wide", data("n", 14, 2, 14, 2, 48), **rows(1, 64))
+@workload("wide", data("n", 14, 2, 14, 2, 48), **rows(1, 64, 2048))
 def max_pool_nhwc(b: Builder, x: Value) -> list[Value]:
     return [b.relu(b.reduce_max(x, [2, 4], False))]
 
 
-@workload("wide", data("n", 3, 2, 2, 45, 45), **rows(1, 96))
+@workload("wide", data("n", 3, 2, 2, 45, 45), **rows(1, 96, 2048))
 def pixel_shuffle(b: Builder, x: Value) -> list[Value]:
     return [b.clip(b.reshape(b.transpose(x, [0, 1, 4, 2, 5, 3]), [-1, 3, 90, 90]), 0, 1)]
 
 
-@workload("wide", data("n", 641, 3, dtype="uint8", between=(0, 256)), **rows(40, 3000))
+@workload("wide", data("n", 641, 3, dtype="uint8", between=(0, 256)), **rows(40, 3000, 60_000))
 def sobel(b: Builder, pixels: Value) -> list[Value]:
     red, green, blue = (b.cast(pixels[:, :, channel], "float32") for channel in range(3))
     grey = red * 0.299 + green * 0.587 + blue * 0.114
@@ -52,7 +52,10 @@ def sobel(b: Builder, pixels: Value) -> list[Value]:
 
 
 @workload(
-    "wide", data("n", 1, 4, between=(0, 1)), data(1, 300, 4, between=(0, 1)), **rows(50, 5000)
+    "wide",
+    data("n", 1, 4, between=(0, 1)),
+    data(1, 300, 4, between=(0, 1)),
+    **rows(50, 5000, 200_000),
 )
 def box_overlap(b: Builder, boxes: Value, anchors: Value) -> list[Value]:
     low = b.max(boxes[:, :, :2], anchors[:, :, :2])
@@ -67,25 +70,31 @@ def box_overlap(b: Builder, boxes: Value, anchors: Value) -> list[Value]:
 
 
 @workload(
-    "wide", data("n", dtype="int64", between=(0, 30000)), weight(30000, 100), **rows(400, 40_000)
+    "wide",
+    data("n", dtype="int64", between=(0, 30000)),
+    weight(30000, 100),
+    **rows(400, 40_000, 2_000_000),
 )
 def embedding_bag(b: Builder, tokens: Value, table: Value) -> list[Value]:
     return [b.reduce_mean(b.reshape(b.gather(table, tokens, 0), [-1, 20, 100]), [1], False)]
 
 
-@workload("wide", data("n", 77, 384), data("n", 77, 1, between=(0, 1)), **rows(1, 96))
+@workload("wide", data("n", 77, 384), data("n", 77, 1, between=(0, 1)), **rows(1, 96, 2048))
 def masked_pooling(b: Builder, states: Value, mask: Value) -> list[Value]:
     mean = b.reduce_sum(states * mask, [1], False) / b.reduce_sum(mask, [1], False)
     return [mean * b.rsqrt(b.reduce_sum(mean * mean, [1], True))]
 
 
-@workload("wide", data("n", 1000, dtype="float16"), weight(1000), **rows(16, 4000))
+@workload("wide", data("n", 1000, dtype="float16"), weight(1000), **rows(16, 4000, 100_000))
 def half_layer_norm(b: Builder, x: Value, scale: Value) -> list[Value]:
     return [b.cast(standardised(b, b.cast(x, "float32"), [1]) * scale, "float16")]
 
 
 @workload(
-    "wide", data("n", 1536, dtype="int32", between=(-9999, 9999)), weight(1536), **rows(16, 2048)
+    "wide",
+    data("n", 1536, dtype="int32", between=(-9999, 9999)),
+    weight(1536),
+    **rows(16, 2048, 32_768),
 )
 def dequantise_and_scale(b: Builder, sums: Value, steps: Value) -> list[Value]:
     x = b.cast(sums, "float32") * steps
@@ -93,17 +102,19 @@ def dequantise_and_scale(b: Builder, sums: Value, steps: Value) -> list[Value]:
     return [x * (127 / largest), largest]
 
 
-@workload("wide", data("n", 197), data("n", 197, between=(0, 0.01)), **rows(128, 12_000))
+@workload("wide", data("n", 197), data("n", 197, between=(0, 0.01)), **rows(128, 12_000, 200_000))
 def softmax_backward(b: Builder, dy: Value, y: Value) -> list[Value]:
     return [(dy - b.reduce_sum(dy * y, [1], True)) * y]
 
 
-@workload("wide", data(1, "n"), **rows(50_257, 3_000_000))
+@workload("wide", data(1, "n"), **rows(50_257, 3_000_000, 50_000_000))
 def one_long_softmax(b: Builder, logits: Value) -> list[Value]:
     return [b.softmax(logits * 1.4, [1])]
 
 
-@workload("wide", data("n", 16, 40, 2), data("n", 1, 40), data("n", 1, 40), **rows(16, 2048))
+@workload(
+    "wide", data("n", 16, 40, 2), data("n", 1, 40), data("n", 1, 40), **rows(16, 2048, 32_768)
+)
 def interleaved_rotary(b: Builder, x: Value, cos: Value, sin: Value) -> list[Value]:
     even, odd = x[:, :, :, 0], x[:, :, :, 1]
     return [b.stack([even * cos - odd * sin, odd * cos + even * sin], 3)]
@@ -112,19 +123,23 @@ def interleaved_rotary(b: Builder, x: Value, cos: Value, sin: Value) -> list[Val
 # Speech
 
 
-@workload("wide", data("n", 257, 2), **rows(50, 6000))
+@workload("wide", data("n", 257, 2), **rows(50, 6000, 100_000))
 def log_spectrum_cmvn(b: Builder, bins: Value) -> list[Value]:
     return [standardised(b, b.log(b.reduce_sum(bins * bins, [2], False) + 1e-3), [0])]
 
 
-@workload("wide", data(2, "n", dtype="int16", between=(-30000, 30000)), **rows(16_000, 1_600_000))
+@workload(
+    "wide",
+    data(2, "n", dtype="int16", between=(-30000, 30000)),
+    **rows(16_000, 1_600_000, 32_000_000),
+)
 def fir_filter(b: Builder, samples: Value) -> list[Value]:
     x = b.cast(samples, "float32") * (1 / 32768)
     taps = [0.02, 0.07, 0.12, 0.18, 0.22, 0.18, 0.12, 0.07]
     return [sum((x[:, i : i - 8] * tap for i, tap in enumerate(taps)), x[:, 8:] * 0.02)]
 
 
-@workload("wide", data("n", 2, 80, 151), data("n", 80, 151), **rows(1, 64))
+@workload("wide", data("n", 2, 80, 151), data("n", 80, 151), **rows(1, 64, 2048))
 def gated_residual(b: Builder, x: Value, skip: Value) -> list[Value]:
     return [b.transpose(b.tanh(x[:, 0]) * b.sigmoid(x[:, 1]) + skip, [0, 2, 1])]
 
@@ -132,13 +147,13 @@ def gated_residual(b: Builder, x: Value, skip: Value) -> list[Value]:
 # Science
 
 
-@workload("wide", data("n", "n", dtype="float64"), **sides(129, 1201))
+@workload("wide", data("n", "n", dtype="float64"), **sides(129, 1201, 5001))
 def jacobi_step(b: Builder, u: Value) -> list[Value]:
     new = (u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:]) * 0.25
     return [b.pad(new, [1, 1, 1, 1]), b.reduce_max(b.abs(new - u[1:-1, 1:-1]), [0, 1], False)]
 
 
-@workload("wide", data("n", 66, 66), data("n", 66, 66), **rows(8, 500))
+@workload("wide", data("n", 66, 66), data("n", 66, 66), **rows(8, 500, 10_000))
 def wave_step(b: Builder, u: Value, before: Value) -> list[Value]:
     inside = slice(1, -1)
     around = u[:-2, inside, inside] + u[2:, inside, inside] + u[inside, :-2, inside]
@@ -146,7 +161,7 @@ def wave_step(b: Builder, u: Value, before: Value) -> list[Value]:
     return [u[inside, inside, inside] * 1.4 + around * 0.1 - before[inside, inside, inside]]
 
 
-@workload("wide", data("n", 3), data("n", between=(1, 2)), **sides(100, 1500))
+@workload("wide", data("n", 3), data("n", between=(1, 2)), **sides(100, 1500, 8000))
 def n_body(b: Builder, places: Value, masses: Value) -> list[Value]:
     offsets = b.reshape(places, [1, -1, 3]) - b.reshape(places, [-1, 1, 3])
     inverse = b.rsqrt(b.reduce_sum(offsets * offsets, [2], True) + 0.01)
@@ -154,7 +169,7 @@ def n_body(b: Builder, places: Value, masses: Value) -> list[Value]:
     return [b.reduce_sum(offsets * pull, [1], False)]
 
 
-@workload("wide", data("n", 3), **rows(5000, 1_000_000))
+@workload("wide", data("n", 3), **rows(5000, 1_000_000, 16_000_000))
 def unit_vectors(b: Builder, x: Value) -> list[Value]:
     return [x * b.rsqrt(b.reduce_sum(x * x, [1], True))]
 
@@ -164,7 +179,7 @@ def unit_vectors(b: Builder, x: Value) -> list[Value]:
     data("n", 1, 5, dtype="float64"),
     weight(7, 5, dtype="float64"),
     weight(7, 5, dtype="float64", between=(0.5, 1)),
-    **rows(500, 100_000),
+    **rows(500, 100_000, 4_000_000),
 )
 def mixture_likelihood(b: Builder, x: Value, means: Value, precisions: Value) -> list[Value]:
     z = (x - means) * precisions
@@ -172,12 +187,12 @@ def mixture_likelihood(b: Builder, x: Value, means: Value, precisions: Value) ->
     return [b.reduce_sum(b.log(b.reduce_sum(densities, [1], False)), [0], False)]
 
 
-@workload("wide", data("n", 13, dtype="float64"), **rows(1000, 150_000))
+@workload("wide", data("n", 13, dtype="float64"), **rows(1000, 150_000, 2_000_000))
 def standardise_columns(b: Builder, table: Value) -> list[Value]:
     return [standardised(b, table, [0])]
 
 
-@workload("wide", data("n", "n", dtype="uint8", between=(0, 2)), **sides(200, 3000))
+@workload("wide", data("n", "n", dtype="uint8", between=(0, 2)), **sides(200, 3000, 12_000))
 def game_of_life(b: Builder, cells: Value) -> list[Value]:
     padded = b.pad(cells, [1, 1, 1, 1])
     triples = padded[:-2] + padded[1:-1] + padded[2:]
@@ -189,7 +204,7 @@ def game_of_life(b: Builder, cells: Value) -> list[Value]:
     "wide",
     data("n", 1, 12, dtype="int32", between=(0, 99)),
     data(40, 12, dtype="int32", between=(0, 99)),
-    **rows(200, 20_000),
+    **rows(200, 20_000, 500_000),
 )
 def nearest_code(b: Builder, x: Value, codes: Value) -> list[Value]:
     return [b.argmin(b.cast(b.reduce_sum(b.abs(x - codes), [2], False), "int32"), 1, False)]
@@ -198,33 +213,39 @@ def nearest_code(b: Builder, x: Value, codes: Value) -> list[Value]:
 # Products of less usual shapes
 
 
-@workload("products", data("n", 48), **rows(1000, 100_000))
+@workload("products", data("n", 48), **rows(1000, 100_000, 2_000_000))
 def gram_matrix(b: Builder, x: Value) -> list[Value]:
     return [b.matmul(b.transpose(x, [1, 0]), x)]
 
 
-@workload("products", data("n", 4, 4), data("n", 4, 4), **rows(1000, 100_000))
+@workload("products", data("n", 4, 4), data("n", 4, 4), **rows(1000, 100_000, 4_000_000))
 def tiny_matmuls(b: Builder, x: Value, y: Value) -> list[Value]:
     return [b.matmul(x, y)]
 
 
-@workload("products", data("n", 39), weight(39, 100), weight(100, 10), **rows(64, 20_000))
+@workload(
+    "products", data("n", 39), weight(39, 100), weight(100, 10), **rows(64, 20_000, 1_000_000)
+)
 def small_perceptron(b: Builder, x: Value, first: Value, second: Value) -> list[Value]:
     return [b.softmax(b.matmul(b.relu(b.matmul(x, first)), second) * 0.01, [1])]
 
 
-@workload("products", *[data(1, 8, "n", 64)] * 3, **sides(64, 768))
+@workload("products", *[data(1, 8, "n", 64)] * 3, **sides(64, 768, 4096))
 def causal_attention(b: Builder, q: Value, k: Value, v: Value) -> list[Value]:
     return [b.scaled_dot_product_attention(q, k, v, is_causal=True)]
 
 
-@workload("products", data("n", 96, 28, 28), weight(96, 1, 5, 5), **rows(1, 16))
+@workload("products", data("n", 96, 28, 28), weight(96, 1, 5, 5), **rows(1, 16, 512))
 def strided_depthwise(b: Builder, x: Value, w: Value) -> list[Value]:
     return [b.silu(b.conv2d(x, w, strides=[2, 2], paddings=[2, 2], groups=96))]
 
 
 @workload(
-    "products", data("n", 24, 28, 28), weight(144, 24, 1, 1), weight(24, 144, 1, 1), **rows(1, 32)
+    "products",
+    data("n", 24, 28, 28),
+    weight(144, 24, 1, 1),
+    weight(24, 144, 1, 1),
+    **rows(1, 32, 1024),
 )
 def pointwise_pair(b: Builder, x: Value, expand: Value, project: Value) -> list[Value]:
     wide = b.relu(b.conv2d(x, expand, strides=[1, 1], paddings=[0, 0]))
