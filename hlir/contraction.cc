@@ -1,10 +1,10 @@
 #include "hlir/contraction.h"
 
-#include <array>
 #include <cmath>
 #include <utility>
 
 #include "ir/prover.h"
+#include "support/check.h"
 
 namespace tenfuse::hlir {
 namespace {
@@ -102,11 +102,34 @@ std::optional<Contraction> AsContraction(const Definition& definition) {
   return std::move(product);
 }
 
+Contraction ContractionOf(const Definition& definition) {
+  std::optional<Contraction> product = AsContraction(definition);
+  if (!product) throw InternalError("a definition that contracts is not a contraction");
+  return std::move(*product);
+}
+
 std::optional<size_t> LastContraction(const Kernel& kernel) {
   for (size_t i = kernel.stages.size(); i-- > 0;) {
     if (kernel.stages[i].definition->contracts) return i;
   }
   return {};
+}
+
+std::array<Contraction, 2> AttentionProducts(const Kernel& kernel) {
+  const std::array stages = {kernel.stages[0], kernel.stages[LastContraction(kernel).value_or(0)]};
+  const std::array found = {ContractionOf(*stages[0].definition),
+                            ContractionOf(*stages[1].definition)};
+  std::array aligned = found;
+  for (Contraction& product : aligned) product.rows = product.batch = {};
+  for (size_t axis = 0; axis < kernel.extents.size(); ++axis) {
+    const auto is_row = [&](size_t i) {
+      return std::ranges::count(found[i].rows, stages[i].outer[axis], &Index::id) > 0;
+    };
+    for (size_t i = 0; i < 2; ++i)
+      (is_row(0) && is_row(1) ? aligned[i].rows : aligned[i].batch)
+          .push_back(stages[i].definition->Axes()[stages[i].outer[axis]]);
+  }
+  return aligned;
 }
 
 std::optional<std::vector<Indices>> EpiloguePoints(const Kernel& kernel, size_t contraction) {

@@ -1,10 +1,15 @@
 #pragma once
 
+#include <array>
+
 #include "hlir/kernel.h"
 #include "ir/stmt.h"
 
 // Sums of products, whichever operator or user wrote them.
 namespace tenfuse::hlir {
+
+// The most terms in a product's running float32 sum, which bounds its error.
+inline constexpr int64_t kTermsPerRun = 576;
 
 // The left factor depends on these two axes only through cell = row*stride + term*dilation.
 struct Window {
@@ -38,6 +43,8 @@ struct Contraction {
 // Nothing for a product in which one factor's elements are used once, or which is tiny: the
 // schedules for reductions suit those.
 std::optional<Contraction> AsContraction(const Definition& definition);
+// Of a definition that is known to be one.
+Contraction ContractionOf(const Definition& definition);
 
 Indices ExtentsOf(const Indices& axes);
 Index PointsOf(const Indices& axes);
@@ -50,8 +57,11 @@ bool IsContiguousAlong(Expr factor, const Indices& axes);
 
 // The place of the kernel's last contraction, which the later stages follow point by point.
 std::optional<size_t> LastContraction(const Kernel& kernel);
-// For that stage and each later one, its index as the contraction's axes. Nothing if one of them
-// does not follow point by point.
+// The first and the last of a kernel that has two. They get the same batch and rows, in the order
+// of its outer axes.
+std::array<Contraction, 2> AttentionProducts(const Kernel& kernel);
+// For the last contraction and each later stage, its index as the contraction's axes. Nothing if
+// one of them does not follow point by point.
 std::optional<std::vector<Indices>> EpiloguePoints(const Kernel& kernel, size_t contraction);
 // The stores of those stages at one point of the result, given the sum there. `earlier` may replace
 // their other loads.

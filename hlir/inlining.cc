@@ -11,7 +11,8 @@ namespace {
 constexpr int kViewCost = 2;
 constexpr int kCheapCost = 6;          // About what keeping a value and loading it again costs.
 constexpr int kMaxRecomputation = 12;  // Over all readers.
-constexpr int kHiddenByMemory = 24;    // What a map can spend per element while it waits for data.
+constexpr int kMaxRecomputationInStencil = 32;
+constexpr int kHiddenByMemory = 24;  // What a map can spend per element while it waits for data.
 constexpr int kHiddenByProduct = 48;
 constexpr int kMaxBodyCost = 256;  // Bounds compile time and the depth of recursion.
 constexpr size_t kMaxListedOperations = 256;
@@ -67,12 +68,19 @@ class Inliner {
     const int cost = TotalCost(map.body);
     const int copies = static_cast<int>(uses.size()) - 1;
     if (copies > 0 && !duplicate_) return false;
-    if (cost > kMaxBodyCost || (cost > kViewCost && cost * copies > kMaxRecomputation))
-      return false;
+    const int most = FeedsStencil(map, uses) ? kMaxRecomputationInStencil : kMaxRecomputation;
+    if (cost > kMaxBodyCost || (cost > kViewCost && cost * copies > most)) return false;
     return std::ranges::all_of(uses, [&](const Use& use) {
       return use.reader->pin != Pin::kCopy &&
              (use.reader->Work() <= map.Work() || MayRepeat(map, cost, use));
     });
+  }
+
+  // A conversion or padding of one tensor, which one map reads at several places. They could not
+  // share a kernel, so it would make a trip through memory.
+  static bool FeedsStencil(const Definition& map, std::span<const Use> uses) {
+    return map.Loads().size() == 1 && uses[0].reader->IsMap() &&
+           std::ranges::count(uses, uses[0].reader, &Use::reader) == std::ssize(uses);
   }
 
   // The reader broadcasts the map, so it would evaluate each element many times.

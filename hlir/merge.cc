@@ -14,6 +14,7 @@ constexpr int kMaxKernelCost = 1024;
 // be longer: the passes over it would each need a dispatch, and a temporary in between.
 constexpr int64_t kSmallWork = 1 << 14;
 constexpr int64_t kSmallRow = 1 << 17;
+constexpr int64_t kHugePlane = 1 << 18;
 constexpr int64_t kFewRows = 32;
 constexpr double kLongRow = 1 << 15;
 constexpr double kLongColumn =
@@ -181,6 +182,11 @@ std::string WhySlower(const Kernel& merged, const Kernel& larger, const Kernel& 
       merged.Largest().definition->Work() > kLongRow * Hint(rows)) {
     return "its few long rows would leave most of the device idle";
   }
+  // Huge planes come in small batches, and would not stay in the cache anyway.
+  const Indices extents = merged.Largest().definition->Extents();
+  if (merged.HasReduction() && extents.size() > merged.extents.size() + 1 &&
+      rows.range().min < kFewRows && ir::ProvesAtMost(rows * kHugePlane, ir::Product(extents)))
+    return "a few large planes could not keep the threads busy";
   const bool few_rows = ir::ProvesAtMost(rows, kFewRows - 1);
   const bool saves_little =
       4 * smaller.Largest().definition->Work() < larger.Largest().definition->Work();

@@ -15,6 +15,7 @@ constexpr int64_t kNarrowPlane = 40;
 constexpr int64_t kPlaneInCache = 256;
 constexpr int64_t kFewTaps = 9;
 constexpr int64_t kMostTaps = 49;
+constexpr int64_t kLanes = 16;  // Rows of whole vectors are written with no masks.
 constexpr double kManyPlanes = 8;
 
 // The factor by a read of its padded copy, or nothing.
@@ -28,7 +29,6 @@ Expr Padded(Graph& graph, const Definition& reader, Expr factor) {
   const bool has_few_taps = PointsOf(product.terms).constant() <= kFewTaps;
   const int64_t widest = has_few_taps ? kNarrowPlane : kPlaneInCache;
   if (product.windows.empty() || product.windows.back().row != product.rows.back() ||
-      (has_few_taps && product.windows.back().stride != 1) ||
       std::ranges::any_of(product.terms,
                           [&](Index term) { return product.left_by_cells.Uses(term); }) ||
       !std::ranges::all_of(product.windows, [&](const Window& each) {
@@ -44,24 +44,34 @@ Expr Padded(Graph& graph, const Definition& reader, Expr factor) {
     points = points * window.row.extent();
   }
   if (Hint(PointsOf(product.rows)) < kManyPlanes * Hint(points)) return {};
-  // With a stride, each row is dealt out into that many, so that windows read consecutive elements.
+  const auto add = [&](const Indices& shape, Expr element) {
+    const Buffer* buffer = graph.NewTensor(factor.dtype(), shape);
+    graph.definitions.push_back(
+        {.buffer = buffer, .body = element, .operations = reader.operations});
+    return buffer;
+  };
   const Window& last = product.windows.back();
   Indices shape = ExtentsOf(vars);
-  shape.insert(shape.end() - 1, last.stride);
-  shape.back() = CeilDiv(shape.back(), last.stride);
-  indices.back() = last.term * last.dilation % last.stride;
-  indices.push_back(last.row + last.term * last.dilation / last.stride);
+  const Index unit = last.stride * kLanes;
+  shape.back() = CeilDiv(shape.back(), unit) * unit;
   Indices point = AxesOf(*graph.context, shape);
-  point[point.size() - 2] = point.back() * last.stride + point[point.size() - 2];
-  point.pop_back();
   Expr element = Substitute(product.left_by_cells, vars, point);
-  if (last.cell.extent() % last.stride != 0) {
+  if (shape.back() != last.cell.extent()) {
     const Expr inside = IsLess(*graph.context, point.back(), last.cell.extent());
     element = Select(inside, Guarded(element, inside), Like(element, 0));
   }
-  const Buffer* padded = graph.NewTensor(factor.dtype(), shape);
-  graph.definitions.push_back({.buffer = padded, .body = element, .operations = reader.operations});
-  return ir::Load(padded, indices);
+  const Buffer* padded = add(shape, element);
+  if (last.stride == 1) return ir::Load(padded, indices);
+
+  // With a stride, each row is dealt out into that many, so that windows read consecutive elements.
+  shape.insert(shape.end() - 1, last.stride);
+  shape.back() = shape.back() / last.stride;
+  point = AxesOf(*graph.context, shape);
+  point[point.size() - 2] = point.back() * last.stride + point[point.size() - 2];
+  point.pop_back();
+  indices.back() = last.term * last.dilation % last.stride;
+  indices.push_back(last.row + last.term * last.dilation / last.stride);
+  return ir::Load(add(shape, ir::Load(padded, point)), indices);
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ using ir::Stmt;
 
 constexpr int64_t kMostThreads = 512;
 
-// A vector loop here is one aligned copy between a thread's array and global memory. Only its
+// A vector loop here is one aligned copy between a thread's array and memory. Only its
 // first lane's addresses are needed.
 void StartPacksAtLaneZero(Block& block) {
   for (Stmt& stmt : block) {
@@ -133,7 +133,8 @@ class KernelEmitter {
     const std::string to = out_.Element(copy.target);
     const std::string from = out_.Element(copy.value);
     out_.Line(fmt::format("{}_pack<{}>(&{}, &{});",
-                          copy.target->buffer->IsLocal() ? "load" : "store", loop.lanes, to, from));
+                          copy.target->buffer->scope == ir::Scope::kThread ? "load" : "store",
+                          loop.lanes, to, from));
     out_.Invalidate(copy.target->buffer);
   }
 
@@ -150,9 +151,9 @@ class KernelEmitter {
     }
     const bool shared = buffer.scope == ir::Scope::kBlock;
     // An array that is written under conditions would otherwise seem to be alive all along.
-    out_.Line(fmt::format("{}{} {}[{}]{};", shared ? "__shared__ " : "", StoredType(buffer.dtype),
-                          out_.Bind(&buffer), ir::Product(buffer.shape).constant(),
-                          shared ? "" : " = {}"));
+    out_.Line(fmt::format("{}{} {}[{}]{};", shared ? "alignas(16) __shared__ " : "",
+                          StoredType(buffer.dtype), out_.Bind(&buffer),
+                          ir::Product(buffer.shape).constant(), shared ? "" : " = {}"));
   }
 
   void Assign(Expr target, const Code& value) {

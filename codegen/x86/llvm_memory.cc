@@ -12,6 +12,13 @@ constexpr llvm::Align kUnaligned;
 
 }  // namespace
 
+Lanes FirstLanes(Builder& builder, unsigned width, Value* active) {
+  if (!active) return {width};
+  Value* count =
+      builder.CreateVectorSplat(width, builder.CreateTrunc(active, builder.getInt32Ty()));
+  return {width, active, builder.CreateICmpSLT(builder.CreateStepVector(count->getType()), count)};
+}
+
 VectorMemory::VectorMemory(Builder& builder, const CpuTarget& target, DType dtype,
                            const Lanes& lanes)
     : builder_(builder), target_(target), dtype_(dtype), lanes_(lanes) {}
@@ -156,14 +163,29 @@ void VectorMemory::Scatter(Value* value, Value* addresses, Value* mask) const {
   }
 }
 
+VectorMemory VectorMemory::Interleaved(int64_t stride, int64_t count) const {
+  Value* active = builder_.CreateAdd(builder_.CreateMul(lanes_.active, builder_.getInt64(stride)),
+                                     builder_.getInt64(count - stride));
+  return {builder_, target_, dtype_,
+          FirstLanes(builder_, llvm::PowerOf2Ceil(lanes_.width * stride), active)};
+}
+
 std::vector<Value*> VectorMemory::LoadInterleaved(Value* address, int stride, int count) const {
+  std::vector<Value*> values;
+  if (lanes_.mask) {
+    const VectorMemory memory = Interleaved(stride, count);
+    Value* all = memory.Load(address, memory.lanes_.mask);
+    for (int k = 0; k < count; ++k)
+      values.push_back(
+          builder_.CreateShuffleVector(all, llvm::createStrideMask(k, stride, lanes_.width)));
+    return values;
+  }
   // Two overlapping loads of whole vectors end exactly at the last element that is wanted.
   const int span = static_cast<int>(lanes_.width - 1) * stride + count;
   const int half = static_cast<int>(llvm::PowerOf2Ceil(span) / 2);
   Value* low = builder_.CreateAlignedLoad(Stored(half), address, kUnaligned);
   Value* high = builder_.CreateAlignedLoad(
       Stored(half), Address(address, builder_.getInt64(span - half)), kUnaligned);
-  std::vector<Value*> values;
   for (int k = 0; k < count; ++k) {
     auto picks = llvm::createStrideMask(k, stride, lanes_.width);
     for (int& pick : picks) pick += pick < half ? 0 : 2 * half - span;
@@ -173,12 +195,12 @@ std::vector<Value*> VectorMemory::LoadInterleaved(Value* address, int stride, in
 }
 
 void VectorMemory::StoreInterleaved(llvm::ArrayRef<Value*> values, Value* address) const {
-  llvm::SmallVector<Value*> stored;
-  for (Value* value : values) stored.push_back(ToStored(value));
-  Value* all = llvm::concatenateVectors(builder_, stored);
-  Value* mixed =
-      builder_.CreateShuffleVector(all, llvm::createInterleaveMask(lanes_.width, values.size()));
-  builder_.CreateAlignedStore(mixed, address, kUnaligned);
+  Value* all = llvm::concatenateVectors(builder_, values);
+  auto picks = llvm::createInterleaveMask(lanes_.width, values.size());
+  if (!lanes_.mask) return Store(builder_.CreateShuffleVector(all, picks), address);
+  const VectorMemory memory = Interleaved(std::ssize(values), std::ssize(values));
+  picks.resize(memory.lanes_.width);
+  memory.StoreActive(builder_.CreateShuffleVector(all, picks), address);
 }
 
 // An idle lane stands on the last active one, which needs neither a mask nor a branch.

@@ -12,6 +12,7 @@ struct Lanes {
   llvm::Value* active = nullptr;  // How many lanes run, at least 1. Null if all do.
   llvm::Value* mask = nullptr;
 };
+Lanes FirstLanes(Builder& builder, unsigned width, llvm::Value* active);
 
 // Loads and stores of one dtype for the active lanes. No byte of an idle lane is touched.
 // Addresses are those of lane 0, and strides count elements.
@@ -33,7 +34,7 @@ class VectorMemory {
   void StoreActive(llvm::Value* value, llvm::Value* address) const;
   void Scatter(llvm::Value* value, llvm::Value* addresses, llvm::Value* mask) const;
 
-  // The first `count` elements of each lane, from one contiguous load. All lanes must be active.
+  // The first `count` elements of each lane, from one contiguous load.
   std::vector<llvm::Value*> LoadInterleaved(llvm::Value* address, int stride, int count) const;
   void StoreInterleaved(llvm::ArrayRef<llvm::Value*> values, llvm::Value* address) const;
 
@@ -42,6 +43,8 @@ class VectorMemory {
 
  private:
   bool HasMasks(bool contiguous) const;
+  // With a lane for each element up to the last active lane's first `count`.
+  VectorMemory Interleaved(int64_t stride, int64_t count) const;
   llvm::Value* Spill(llvm::Value* vector) const;
   // Stores the value, or loads and returns one if it is null.
   llvm::Value* MoveLanes(llvm::Value* value, llvm::Value* addresses, llvm::Value* mask) const;

@@ -39,12 +39,8 @@ void ValueEmitter::EnterVector(Index lane, int width) {
   Value* active = lane.extent() == width ? nullptr : Emit(lane.extent());
   EnterScope();
   lane_ = lane;
-  lanes_ = {static_cast<unsigned>(width), active};
+  lanes_ = FirstLanes(builder_, width, active);
   Bind(lane, Iota(DType::kInt64));
-  if (!active) return;
-  Value* count =
-      builder_.CreateVectorSplat(width, builder_.CreateTrunc(active, builder_.getInt32Ty()));
-  lanes_.mask = builder_.CreateICmpSLT(Iota(DType::kInt32), count);
 }
 
 void ValueEmitter::LeaveVector() {
@@ -273,8 +269,7 @@ Value* ValueEmitter::EmitLoad(Expr load) {
 }
 
 bool ValueEmitter::Interleaves(const ir::Linear& linear) const {
-  return !lanes_.mask && linear.stride.constant() >= 2 &&
-         linear.stride.constant() <= kMaxInterleavedStride;
+  return linear.stride.constant() >= 2 && linear.stride.constant() <= kMaxInterleavedStride;
 }
 
 bool ValueEmitter::LoadRun(Expr load, const ir::Linear& linear) {
@@ -342,7 +337,7 @@ void ValueEmitter::FlushStores() {
     const std::span<const Expr> group = run.size() >= 4 ? QuadOf(run, target) : std::span(run);
     llvm::SmallVector<Value*> parts;
     for (const Expr member : group) parts.push_back(values[member.node()]);
-    const bool dense = !lanes_.mask && stride == std::ssize(run);
+    const bool dense = stride == std::ssize(run);
     if (run.size() < 4 && !dense) {
       StoreNow(target, value);
     } else if (target == group.back()) {

@@ -69,6 +69,17 @@ int Interleave(const Stmt& loop, bool unrolled, int vector_bytes) {
   return cost <= limit && fits ? kMaxInterleave : cost <= 2 * limit ? 2 : 1;
 }
 
+// Cutting a row of a few vectors at its borders would leave little but scraps.
+bool PrefersMasks(const Stmt& loop) {
+  constexpr int64_t kElements = 32;
+  return ir::ProvesAtMost(loop.extent(), kElements) &&
+         std::ranges::all_of(Accesses(loop.body), [&](Expr access) {
+           const auto linear = AsLinear(access.offset(), loop.var);
+           return !access.guard().Uses(loop.var) ||
+                  (linear && linear->stride == 1 && ByteSize(access.dtype()) >= 4);
+         });
+}
+
 // The later passes over a row find it in the cache, which leaves memory idle. So one of them
 // fetches what the first pass will read, `ahead` rows on.
 void PrefetchRows(Stmt& rows, Index ahead) {
@@ -262,7 +273,7 @@ class LoopScheduler {
     bool unrolled = false;
     ForEach(loop.body, [&](const Stmt& stmt) { unrolled |= stmt.IsLoop() && IsShort(stmt); });
     loop.body = InnerLoops(loop.body);
-    return Partition(loop, [&](const Stmt& piece) {
+    const auto finish = [&](const Stmt& piece) {
       const int interleave = plan.tiled || !plan.unrolled.empty() || plan.is_strided
                                  ? 1
                                  : std::min(Interleave(piece, unrolled, vector_bytes_),
@@ -273,7 +284,8 @@ class LoopScheduler {
                                                                    : "map";
       choices_.insert(fmt::format("{} ({} x {} lanes)", family, interleave, plan.lanes));
       return Vectorize(piece, plan.lanes, interleave);
-    });
+    };
+    return PrefersMasks(loop) ? finish(loop) : Partition(loop, finish);
   }
 
   ir::Context& context_;

@@ -12,8 +12,6 @@ namespace {
 using ir::Block;
 using ir::Carries;
 
-// It bounds the error of a running sum.
-constexpr int64_t kBlockTerms = 576;
 constexpr int64_t kElementsInCache = 1 << 16;
 constexpr int64_t kPanelsPerTask = 16;
 
@@ -49,9 +47,20 @@ PanelLayout::PanelLayout(Contraction product, int vector_bytes, bool kept)
       element_(product_.right),
       width_(TileWidth(product_, vector_bytes)),
       plain_terms_(PutWindowsLast(product_)),
-      blocks_(ExtentsOf(product_.terms), kBlockTerms, 16) {
+      blocks_(ExtentsOf(product_.terms), kTermsPerRun, 16) {
   if (kept && element_.Is(Op::kCast) && IsHalf(element_.operand(0).dtype()))
     element_ = element_.operand(0);
+}
+
+std::vector<int64_t> PanelLayout::TileWidths() const {
+  const int64_t lanes = vector_bytes_ / ByteSize(product_.left.dtype());
+  const Index last = RoundUp(PointsOf(product_.columns) % width_, lanes);
+  std::vector<int64_t> widths;
+  for (int64_t width = lanes; width < width_; width += lanes) {
+    if (last.IsConstant() ? last == width : width_ % width == 0) widths.push_back(width);
+  }
+  widths.push_back(width_);
+  return widths;
 }
 
 bool PanelLayout::StaysInCache() const {

@@ -15,6 +15,7 @@ class PanelLayout {
     const Buffer* buffer;
     Index base;
     Index count;
+    Index columns = 0;  // Of the factor, from the first of these panels on.
   };
 
   // Narrow floats stay narrow in panels that are `kept`.
@@ -29,6 +30,9 @@ class PanelLayout {
   Index block_size() const { return ir::Product(blocks_.sizes); }
   Index panel_count() const { return CeilDiv(PointsOf(product_.columns), width_); }
   Index panel_size() const { return blocks_.count() * block_size() * width_; }
+
+  // In rising order, up to the panels' own. The last panel may need only a narrower tile.
+  std::vector<int64_t> TileWidths() const;
 
   // In the second-level cache, all of it. Then the left factor and the result set the pace.
   bool StaysInCache() const;

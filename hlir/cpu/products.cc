@@ -35,14 +35,12 @@ class ProductScheduler {
         context_(kernel.context()),
         setting_(setting),
         last_(LastContraction(kernel).value_or(0)) {
-    for (const Stage& stage : kernel.stages) {
-      if (std::optional<Contraction> product =
-              stage.definition->contracts ? AsContraction(*stage.definition) : std::nullopt)
-        parts_.push_back({&stage, std::move(*product)});
-    }
-    if (IsAttention()) {
-      AlignAxes();
+    if (last_ > 0) {
+      auto [scores, result] = AttentionProducts(kernel);
+      parts_ = {{kernel.stages.data(), std::move(scores)},
+                {&kernel.stages[last_], std::move(result)}};
     } else {
+      parts_ = {{kernel.stages.data(), ContractionOf(*kernel.stages[0].definition)}};
       ChooseSides();
       KeepColumnsTogether();
     }
@@ -168,22 +166,6 @@ class ProductScheduler {
     product.columns = run;
   }
 
-  // Gives both products the same batch and rows, in the order of the kernel's outer axes.
-  void AlignAxes() {
-    std::vector<bool> is_row(kernel_.extents.size(), true);
-    for (const Part& part : parts_) {
-      for (size_t axis = 0; axis < is_row.size(); ++axis)
-        is_row[axis] = is_row[axis] && std::ranges::count(part.product.rows,
-                                                          part.stage->outer[axis], &Index::id) > 0;
-    }
-    for (Part& part : parts_) {
-      part.product.rows = part.product.batch = {};
-      for (size_t axis = 0; axis < is_row.size(); ++axis)
-        (is_row[axis] ? part.product.rows : part.product.batch)
-            .push_back(part.stage->definition->Axes()[part.stage->outer[axis]]);
-    }
-  }
-
   // The schedules for reductions need no packing. They are better at dot products than at columns.
   Index Margin() const {
     const Contraction& first = parts_[0].product;
@@ -234,15 +216,16 @@ class ProductScheduler {
 
   PanelLayout::Panels PanelsFor(const PanelLayout& layout, const Box& columns, Index most) {
     const Contraction& product = layout.product();
+    const Index remaining = PointsOf(product.columns) - columns.starts[0] * layout.width();
     if (IsConstant(product)) {
       const Index first =
           Linearize(batch_, ExtentsOf(product.batch)) * layout.panel_count() + columns.starts[0];
-      return {PackedOnce(layout), first * layout.panel_size(), columns.counts[0]};
+      return {PackedOnce(layout), first * layout.panel_size(), columns.counts[0], remaining};
     }
     const PanelLayout::Panels panels{
         context_.NewBuffer("panels", layout.dtype(), {most * layout.panel_size()},
                            ir::Scope::kThread),
-        0, columns.counts[0]};
+        0, columns.counts[0], remaining};
     each_task_.push_back(Declare(panels.buffer));
     Append(each_task_, layout.Pack(panels, columns.starts[0], batch_));
     return panels;

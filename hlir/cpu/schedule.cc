@@ -1,7 +1,7 @@
 // Decides how threads share a kernel, and which variants its symbolic sizes call for.
 #include "hlir/cpu/schedule.h"
 
-#include "hlir/contraction.h"
+#include "hlir/chunked_product.h"
 #include "hlir/cpu/loops.h"
 #include "hlir/manual/lower.h"
 #include "ir/print.h"
@@ -139,6 +139,22 @@ class Scheduler {
   Knobs knobs_;
   Schedule variants_;
 };
+
+// Its margin is negative unless the product has few results and very many terms.
+Variant ScheduleProductsInChunks(const Kernel& kernel, CpuSetting& setting) {
+  const std::optional<ChunkedProduct> chunked = ChunkTerms(kernel, 2 * kTermsPerRun);
+  if (!chunked || std::ranges::any_of(chunked->chunks.Loads(), [&](Expr load) {
+        return setting.constants.contains(load->buffer);
+      }))
+    return {-1};
+  Variant variant = ScheduleProductsForCpu(KernelOf(chunked->chunks), setting);
+  if (!ir::ProvesNonNegative(variant.margin)) return {-1};
+  variant.steps.push_back(ScheduleForCpu(chunked->Combining(kernel), setting).back().steps[0]);
+  variant.margin = chunked->margin;
+  variant.temporaries = {chunked->chunks.buffer};
+  variant.summary = "chunks of terms, then combined; " + variant.summary;
+  return variant;
+}
 
 Schedule ByFamily(const Kernel& kernel, CpuSetting& setting) {
   if (kernel.Scheduled()) return ScheduleManuallyForCpu(kernel, setting.vector_bytes);

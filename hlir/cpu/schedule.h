@@ -31,9 +31,6 @@ struct CpuSetting {
 
 Schedule ScheduleForCpu(const Kernel& kernel, CpuSetting& setting);
 Schedule ScheduleScanForCpu(const Kernel& kernel, int vector_bytes);
-// For a product with few results and very many terms, which threads then share. Its margin is
-// negative for others.
-Variant ScheduleProductsInChunks(const Kernel& kernel, CpuSetting& setting);
 // Where its margin is negative there are too few rows to repay packing.
 Variant ScheduleProductsForCpu(const Kernel& kernel, CpuSetting& setting);
 

@@ -94,6 +94,7 @@ Tiles::Left Tiles::Staged(const Chunk& chunk, Index row, const Indices& terms,
   }
   const Indices point = RowPoint(Sum(chunk.rows.starts, vars));
   for (size_t i = 0; i < point.size(); ++i) place.Replace(product_.rows[i], point[i]);
+  const Index first_row = vars[0];
   for (size_t k = 0; k < layout_.plain_terms(); ++k) {
     shape.push_back(layout_.blocks().sizes[k]);
     place.Replace(product_.terms[k],
@@ -101,28 +102,32 @@ Tiles::Left Tiles::Staged(const Chunk& chunk, Index row, const Indices& terms,
     by_row.emplace_back(0);
     by_term.push_back(terms[k]);
   }
+  // A factor whose rows are neighbours is copied as it lies, and not turned over.
+  if (product_.windows.empty() && IsContiguousAlong(product_.left, product_.rows)) {
+    for (Indices* each : {&shape, &vars, &by_row, &by_term})
+      std::ranges::rotate(*each, each->begin() + 1);
+  }
   const Buffer* staged =
       context_.NewBuffer("left", product_.left.dtype(), shape, ir::Scope::kThread);
   Block fill = {Declare(staged)};
   Append(fill, ScheduleMap(context_, vars,
                            {Store(ir::Load(staged, vars),
-                                  chunk.localize(place(product_.left_by_cells), vars[0]))},
+                                  chunk.localize(place(product_.left_by_cells), first_row))},
                            vector_bytes_));
   return {staged, Linearize(by_row, shape), Linearize(by_term, shape), std::move(fill)};
 }
 
-Block Tiles::Tile(const Pass& pass, Index strip, int64_t height) const {
+Block Tiles::Tile(const Pass& pass, Index strip, int64_t height, int64_t width) const {
   const DType dtype = pass.sums->dtype;
-  const Buffer* tile =
-      context_.NewBuffer("tile", dtype, {height * layout_.width()}, ir::Scope::kThread);
+  const Buffer* tile = context_.NewBuffer("tile", dtype, {height * width}, ir::Scope::kThread);
   // In the processor's own vectors: LLVM would split wider ones in an order that spills.
   const Index lane = context_.NewVar(vector_bytes_ / ByteSize(dtype));
   const int lanes = static_cast<int>(lane.extent().constant());
   const auto each_sum = [&](const std::function<Stmt(Index, Index, Expr)>& statement) {
     Block all;
-    for (int64_t i = 0; i < height * layout_.width(); i += lanes)
-      all.push_back(statement(strip * kHeight + i / layout_.width(), i % layout_.width() + lane,
-                              FlatLoad(tile, i + lane)));
+    for (int64_t i = 0; i < height * width; i += lanes)
+      all.push_back(
+          statement(strip * kHeight + i / width, i % width + lane, FlatLoad(tile, i + lane)));
     return VectorFor(lane, lanes, std::move(all));
   };
   const Index right = pass.right_start + layout_.PlaceInBlock(pass.terms) * layout_.width();
@@ -133,10 +138,17 @@ Block Tiles::Tile(const Pass& pass, Index strip, int64_t height) const {
   })};
   // While the strips take turns with one panel, each fetches its share of the next.
   const Index share = CeilDiv(layout_.width(), Max(pass.strips, 1));
-  if (height == kHeight)
+  if (height == kHeight && width == layout_.width())
     step.push_back(Prefetch(FlatLoad(
         pass.right,
         pass.ahead + (strip * layout_.block_size() + layout_.PlaceInBlock(pass.terms)) * share)));
+  // A tile of one vector uses up its rows so fast that their prefetches cannot come all at once.
+  if (height == kHeight && width == lanes && pass.left.pitch != 0) {
+    const Index term = layout_.PlaceInBlock(pass.terms);
+    step.push_back(Prefetch(
+        FlatLoad(pass.left.buffer, FlatLoad(pass.starts, strip * kHeight).AsIndex() +
+                                       pass.left.offset + (kHeight + term % 8) * pass.left.pitch)));
+  }
   Block loops =
       Canonical(Nest(layout_.InLoopOrder(pass.terms), Carries::kAccumulation, std::move(step)));
   Block body = {Declare(tile),
@@ -169,7 +181,8 @@ Block Tiles::Prefetches(const Chunk& chunk, const Pass& pass, Index strip, Index
           chunk.prefetch(Min(first / lines, rows), (first % lines + step) * line));
   Block result = {If(IsLess(context_, 0, is_last), Unroll(epilogue))};
 
-  if (pass.left.pitch != 0 && layout_.StaysInCache()) {
+  if (pass.left.pitch != 0 && layout_.StaysInCache() &&
+      layout_.width() * ByteSize(product_.left.dtype()) > vector_bytes_) {
     const Index per_row = CeilDiv(layout_.block_size(), line);
     const Index each = context_.NewVar(CeilDiv(kHeight * per_row, panel.extent()));
     const Index at = tile * each.extent() + each;
@@ -244,12 +257,19 @@ Block Tiles::Multiply(const Chunk& chunk, const PanelLayout::Panels& right,
       NonNegative(context_, -(sums->dtype == DType::kFloat32 ? number % kBlocksPerSum : number))};
   const Index strip = context_.NewVar(strips);
   Block whole = Prefetches(chunk, pass, strip, panel, number);
-  Append(whole, Tile(pass, strip, kHeight));
+  const Index columns = right.columns - panel * layout_.width();
+  const std::vector<int64_t> widths = layout_.TileWidths();
+  for (size_t i = 0; i < widths.size(); ++i) {
+    Expr fits = i == 0 ? True(context_) : IsLess(context_, widths[i - 1], columns);
+    if (i + 1 < widths.size()) fits = fits & NonNegative(context_, widths[i] - columns);
+    if (!fits.IsConstant(0)) whole.push_back(If(fits, Tile(pass, strip, kHeight, widths[i])));
+  }
   Block tiles = {For(strip, Carries::kNothing, std::move(whole))};
   const Index rest = rows - strips * kHeight;
   for (const int64_t height : {1, 2, 4}) {
     const Expr needed = IsLess(context_, height / 2, rest) & NonNegative(context_, height - rest);
-    if (!needed.IsConstant(0)) tiles.push_back(If(needed, Tile(pass, strips, height)));
+    if (!needed.IsConstant(0))
+      tiles.push_back(If(needed, Tile(pass, strips, height, layout_.width())));
   }
   Block body = std::move(left->fill);
   body.push_back(For(panel, Carries::kNothing, std::move(tiles)));

@@ -48,7 +48,7 @@ class Tiles {
                               const Box& block) const;
   Left Staged(const Chunk& chunk, Index row, const Indices& terms, const Box& block) const;
 
-  ir::Block Tile(const Pass& pass, Index strip, int64_t height) const;
+  ir::Block Tile(const Pass& pass, Index strip, int64_t height, int64_t width) const;
   ir::Block InBlocks(Index block, ir::Block body, const Buffer* sums) const;
   ir::Block Prefetches(const Chunk& chunk, const Pass& pass, Index strip, Index panel,
                        Index block) const;

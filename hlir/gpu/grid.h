@@ -4,6 +4,8 @@
 
 namespace tenfuse::hlir {
 
+inline constexpr int kPackBytes = 16;  // The widest access of one thread.
+
 // What one variant may take for granted about sizes, and what it has taken so far.
 class Assumptions {
  public:

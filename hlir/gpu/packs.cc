@@ -11,9 +11,9 @@ using ir::Block;
 using ir::Mapping;
 using ir::Stmt;
 
-constexpr int kPackBytes = 16;
 // Half of what a thread of a 512-thread block can have.
 constexpr int64_t kRegisterBytes = 256;
+constexpr int64_t kMostCost = 2048;  // Of the elements together, whose work is interleaved.
 
 int64_t BytesInRegisters(DType dtype) { return std::max(ByteSize(dtype), 4); }
 
@@ -179,7 +179,9 @@ int DividingPack(const Sweep& sweep, int lanes, Assumptions& assumptions) {
 int ElementsInRegisters(std::span<const Sweep> sweeps) {
   std::set<std::pair<const Buffer*, const ir::Node*>> seen;
   int64_t bytes = 0;
+  int cost = 1;
   for (const Sweep& sweep : sweeps) {
+    cost = std::max(cost, TotalCost(Expressions(sweep.body)));
     const std::set<const Buffer*> written = Written(sweep.body);
     ir::Rewriter anonymous;
     for (const Index var : sweep.vars)
@@ -192,8 +194,8 @@ int ElementsInRegisters(std::span<const Sweep> sweeps) {
       }
     }
   }
-  return static_cast<int>(
-      std::bit_floor<uint64_t>(std::max<int64_t>(kRegisterBytes / std::max<int64_t>(bytes, 4), 1)));
+  const int64_t most = std::min(kRegisterBytes / std::max<int64_t>(bytes, 4), kMostCost / cost);
+  return static_cast<int>(std::bit_floor<uint64_t>(std::max<int64_t>(most, 1)));
 }
 
 Block TakePacks(const Sweep& sweep, const Share& share, Assumptions& assumptions, Loaded& loaded) {

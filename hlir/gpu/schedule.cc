@@ -3,8 +3,10 @@
 
 #include <fmt/core.h>
 
+#include "hlir/chunked_product.h"
 #include "hlir/gpu/maps.h"
 #include "hlir/gpu/products.h"
+#include "hlir/gpu/short_loops.h"
 #include "hlir/gpu/team_plan.h"
 #include "hlir/gpu/teams.h"
 #include "hlir/manual/lower.h"
@@ -54,7 +56,9 @@ class Scheduler {
   explicit Scheduler(const Kernel& kernel) : kernel_(kernel) {}
 
   Schedule Run() {
-    if (LastContraction(kernel_) == 0 && AddProducts()) return std::move(variants_);
+    if (const auto last = LastContraction(kernel_);
+        last && (*last == 0 ? AddProducts() : AddAttention()))
+      return std::move(variants_);
     const Index work = ir::Product(kernel_.Largest().definition->Extents());
     const Index count = ChunkCount(kernel_, work);
     // With whole rows, inner loops would need all the row's values at once.
@@ -76,34 +80,54 @@ class Scheduler {
   }
 
  private:
-  // Returns whether they serve all sizes.
+  // These return whether their variants serve all sizes.
   bool AddProducts() {
-    const Stage& sums = kernel_.stages[0];
-    const std::optional<Contraction> product = AsContraction(*sums.definition);
-    if (!product) return false;
-    if (std::optional<Variant> library = WithLibrary(*sums.definition, *product)) {
-      if (!sums.stored) library->temporaries = {sums.definition->buffer};
-      if (kernel_.stages.size() == 1) {
-        variants_.push_back(std::move(*library));
-      } else {
-        library->summary += ", then ";
-        Add(*library,
-            LowerWholeRows({kernel_.extents, {kernel_.stages.begin() + 1, kernel_.stages.end()}}),
-            {});
+    AddLibrary();
+    if (const auto chunked = ChunkTerms(kernel_, kTermsPerRun)) {
+      Assumptions none({});
+      const Launch combine = ScheduleLoops(LowerWholeRows(chunked->Combining(kernel_)), none);
+      const Variant base{.margin = chunked->margin,
+                         .temporaries = {chunked->chunks.buffer},
+                         .summary = "chunks of terms, then combined; "};
+      if (AddTiles(base, KernelOf(chunked->chunks), combine)) return true;
+    }
+    return AddTiles({}, kernel_, {});
+  }
+
+  bool AddTiles(const Variant& base, const Kernel& kernel, const std::optional<Launch>& combine) {
+    for (const TilePlan& plan : PlanTiles(*kernel.stages[0].definition)) {
+      for (const bool narrow : {true, false}) {
+        Assumptions assumptions({.narrow = narrow});
+        const bool always = ir::ProvesNonNegative(Min(base.margin, plan.margin));
+        if (!narrow && !always) break;
+        if (AddLaunch(base, ScheduleTiles(kernel, plan, assumptions), assumptions, plan.margin,
+                      combine) &&
+            always)
+          return true;
       }
     }
-    const Index margin = TilesMargin(*product);
-    if (ir::ProvesAtMost(margin, -1)) return false;
-    Assumptions narrow({.narrow = true});
-    Assumptions none({});
-    if (AddLaunch({.margin = margin}, ScheduleTiles(kernel_, *product, narrow), narrow, 0, {}))
-      return ir::ProvesNonNegative(margin);
-    return ir::ProvesNonNegative(margin) &&
-           AddLaunch({}, ScheduleTiles(kernel_, *product, none), none, 0, {});
+    return false;
+  }
+
+  bool AddAttention() {
+    Assumptions usual({.limits = true, .narrow = true});
+    const std::optional<Launch> launch = ScheduleAttention(kernel_, usual);
+    return launch && AddLaunch({}, *launch, usual, 0, {});
+  }
+
+  void AddLibrary() {
+    const Stage& sums = kernel_.stages[0];
+    std::optional<Variant> library = WithLibrary(*sums.definition, ContractionOf(*sums.definition));
+    if (!library) return;
+    if (!sums.stored) library->temporaries = {sums.definition->buffer};
+    if (kernel_.stages.size() == 1) return variants_.push_back(std::move(*library));
+    library->summary += ", then ";
+    Add(*library,
+        LowerWholeRows({kernel_.extents, {kernel_.stages.begin() + 1, kernel_.stages.end()}}), {});
   }
 
   Launch ScheduleLoops(const Block& loops, Assumptions& assumptions) const {
-    const Sweep outer = OuterSweep(Canonical(GuardAfterChecks(loops)));
+    const Sweep outer = OuterSweep(WithoutShortLoops(Canonical(GuardAfterChecks(loops))));
     const bool is_map = std::ranges::all_of(outer.body, &Stmt::Writes);
     return is_map ? ScheduleMap(kernel_.context(), outer, assumptions)
                   : ScheduleTeams(kernel_.context(), outer, assumptions);

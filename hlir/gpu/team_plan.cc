@@ -10,6 +10,7 @@ constexpr int64_t kWarp = 32;
 constexpr int64_t kWarpsOfSmallTeams = 4;
 constexpr int64_t kColumnBlock = 256;
 constexpr int64_t kEnoughBlocks = 256;
+constexpr int64_t kEnoughThreads = 1 << 18;
 constexpr int kUsualElements = 16;  // For one thread at a time.
 constexpr int kMostElements = 32;
 constexpr int kMostTrips = 8;
@@ -89,6 +90,9 @@ TeamPlan PlanTeams(const Sweep& rows, Assumptions& assumptions) {
     // Even a short row gets threads enough to read whole sectors.
     if (!plan.by_columns) wanted = Max(wanted, Min(length.MostPacks(), length.lanes == 1 ? 8 : 4));
   }
+  // Columns that fill the device by themselves need no team, unless it keeps them in registers.
+  if (plan.by_columns && sweeps.size() == 1)
+    wanted = Min(wanted, CeilDiv(kEnoughThreads, rows.Count()));
   const Index largest = plan.by_columns ? LargestColumnTeam(rows.Count()) : kLargestTeam;
   plan.team_size = Min(PowerOfTwoAtLeast(wanted), largest);
   plan.teams_per_block = plan.by_columns ? kColumnBlock / plan.team_size

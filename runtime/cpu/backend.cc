@@ -18,6 +18,14 @@ int ThreadsFor(const Plan::Step& step, const Sizes& sizes, int most) {
   return static_cast<int>(std::clamp<int64_t>(useful, 1, most));
 }
 
+// A thread that writes to the end of its scratch prefetches beyond it, and would keep taking the
+// next thread's cache lines.
+int64_t ScratchStride(const Plan::Step& step, const Sizes& sizes, int threads) {
+  constexpr int64_t kGap = 4096;
+  const int64_t bytes = sizes[step.scratch_bytes];
+  return bytes == 0 || threads == 1 ? bytes : CheckedAdd(bytes, kGap);
+}
+
 struct Arguments {
   std::vector<void*> buffers;
   std::vector<void*> step_buffers;
@@ -71,7 +79,7 @@ class Launch {
       arguments.step_buffers.push_back(arguments.buffers[buffer]);
     for (const Slot size : step.sizes) arguments.step_sizes.push_back(sizes_[size]);
     const int threads = ThreadsFor(step, sizes_, threads_);
-    const int64_t stride = sizes_[step.scratch_bytes];
+    const int64_t stride = ScratchStride(step, sizes_, threads);
     const Allocation scratch =
         stride == 0 ? Allocation() : Allocate(CheckedMultiply(stride, threads));
 
@@ -122,7 +130,8 @@ class CpuBackend final : public Backend {
   }
 
   int64_t ScratchBytes(const Plan::Step& step, const Sizes& sizes) const override {
-    return sizes[step.scratch_bytes] * ThreadsFor(step, sizes, threads_);
+    const int threads = ThreadsFor(step, sizes, threads_);
+    return ScratchStride(step, sizes, threads) * threads;
   }
 
  private:

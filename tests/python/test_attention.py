@@ -76,3 +76,17 @@ def test_the_scores_are_never_stored(graph):
             arrays = *operands((1, 2), queries, keys), random((1, 1, 1, keys))
             assert_matches(executable(*arrays)[0], attended(*arrays))
         assert executable.temporary_bytes(*arrays) < queries * keys * 4 / 4
+
+
+@pytest.mark.parametrize(
+    ("graph", "passes"),
+    [(spelled_out, 3), (lambda b, *values: [b.scaled_dot_product_attention(*values)], 2)],
+)
+def test_a_gpu_takes_tiles_of_queries(graph, passes):
+    q, k, _ = operands((1, 2), 70, 131)
+    arrays = q, k, random((1, 2, 131, 70)), random((1, 1, 70, 131))
+    for mode in ("static", "symbolic"):
+        executable = tenfuse.compile(build(graph, *arrays, mode=mode), "cuda")
+        assert f"tiles, in {passes} passes" in executable.explain()
+        assert_matches(executable(*arrays)[0], attended(*arrays))
+        assert executable.temporary_bytes(*arrays) == 0

@@ -23,11 +23,12 @@ def matmul(b, x, y):
 @pytest.mark.parametrize("mode", ["static", "symbolic"])
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
 def test_tiles_do_not_spill(dtype, mode):
-    x, w = random((2, 40, 30, 30), dtype), random((70, 40, 5, 5), dtype)
+    x, w = random((20, 40, 30, 30), dtype), random((70, 40, 5, 5), dtype)
     program = build(lambda b, x, w: [b.relu(b.conv2d(x, w, paddings=[2, 2]))], x, w, mode=mode)
     for target in ("cuda:sm_80", "cuda:sm_90"):
         text = tenfuse.compile(program, target).explain()
-        assert re.search(r"64 x 64 tiles.*\n.* registers, 0 bytes spilled, 0 bytes of stack", text)
+        reports = re.findall(r"x \d+ tiles.*\n.* registers, (.*) of stack", text)
+        assert set(reports) == {"0 bytes spilled, 0 bytes"}
 
 
 @pytest.mark.emulated
@@ -42,11 +43,23 @@ def test_tiles_read_whole_sectors_with_no_bank_conflicts(turned):
     assert counts["bytes_used"] == counts["bytes_moved"] > 0
 
 
-def test_a_long_product_in_tiles_does_not_drift():
-    x = np.full((16, 17000), 0.1, "f")
-    executable = tenfuse.compile(build(matmul, x, x.T), "cuda")
-    assert "tiles" in executable.explain()
-    np.testing.assert_allclose(executable(x, np.ones_like(x.T))[0], 1700, rtol=1e-5)
+@pytest.mark.parametrize(("rows", "schedule"), [(16, "then combined"), (200, "schedule: product")])
+def test_a_long_product_in_tiles_does_not_drift(rows, schedule):
+    x, y = np.full((rows, 17000), 0.1, "f"), np.ones((17000, 16), "f")
+    executable = tenfuse.compile(build(matmul, x, y), "cuda")
+    assert schedule in executable.explain()
+    np.testing.assert_allclose(executable(x, y)[0], 1700, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "columns", "tile"),
+    [("float32", 70, "128 x 64"), ("float32", 10, "128 x 16"), ("float64", 40, "64 x 48")],
+)
+def test_many_results_get_larger_tiles(dtype, columns, tile):
+    x, y = random((64, 130, 20), dtype), random((64, 20, columns), dtype, 1)
+    executable = tenfuse.compile(build(matmul, x, y), "cuda")
+    assert tile in executable.explain()
+    assert_matches(executable(x, y)[0], product(x, y))
 
 
 def assert_by_library(graph, *arrays, expect, mode="static"):
