@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
@@ -8,7 +8,10 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
 endif()
 
 # C is for LLVM's package file, which runs C compiler checks.
-project(tenfuse VERSION 0.2.0 LANGUAGES C CXX)
+project(tenfuse VERSION 0.3.0 LANGUAGES C CXX)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "tenfuse needs GCC 16 or later, found ${CMAKE_CXX_COMPILER_VERSION}")
+endif()
 
 option(TENFUSE_PYTHON "Build the Python package" OFF)
 option(TENFUSE_DEVELOPER "Build the tests, examples and benchmarks, with warnings as errors" OFF)
@@ -19,7 +22,8 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_C_STANDARD 23)
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
@@ -30,7 +34,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 
-# These two need no library but C++'s own, so that the runtime is one file to deploy.
+# These two need no shared library but C's, so that the runtime is one file to deploy.
 tenfuse_layer(support USES fmt::fmt PRIVATE fmt::fmt-header-only)
 tenfuse_layer(runtime USES tenfuse_support Threads::Threads ${CMAKE_DL_LIBS}
               PRIVATE fmt::fmt-header-only tenfuse_runtime_headers tenfuse_protozero)
@@ -48,9 +52,10 @@ set_source_files_properties(${routines} PROPERTIES
   COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL);HWY_DISABLE_PCLMUL_AES")
 
 tenfuse_library(tenfuse NAME tenfuse LAYERS ${TENFUSE_LAYERS})
-target_compile_features(tenfuse PUBLIC cxx_std_20)
+target_compile_features(tenfuse PUBLIC cxx_std_20)  # All that the public headers need.
 tenfuse_library(tenfuse_c NAME runtime LAYERS tenfuse_support tenfuse_runtime)
 set_target_properties(tenfuse_c PROPERTIES OUTPUT_NAME tenfuse_runtime)
+tenfuse_carry_libstdcxx(tenfuse_c)
 
 if(TENFUSE_PYTHON)
   add_subdirectory(python)

@@ -35,3 +35,8 @@ function(tenfuse_library target)
                       LINKER:--gc-sections LINKER:--as-needed LINKER:-Bsymbolic-functions
                       LINKER:-z,defs LINKER:-z,nodelete LINKER:--build-id)
 endfunction()
+
+# For what is deployed to machines whose libstdc++ is older than the compiler's.
+function(tenfuse_carry_libstdcxx target)
+  target_link_options(${target} PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL)
+endfunction()

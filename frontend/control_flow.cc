@@ -12,7 +12,7 @@ using Arguments = std::vector<Argument>;
 using Variables = NetBuilder::Variables;
 
 Arguments Joined(Arguments first, const Arguments& more) {
-  first.insert(first.end(), more.begin(), more.end());
+  first.append_range(more);
   return first;
 }
 

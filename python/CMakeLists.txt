@@ -30,6 +30,8 @@ file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include/tenfuse/runtime.h ${package}/runt
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/libtenfuse_runtime.so ${package}/runtime/libtenfuse_runtime.so SYMBOLIC)
 
 if(SKBUILD)
+  tenfuse_carry_libstdcxx(tenfuse)
+  tenfuse_carry_libstdcxx(_core)
   # Where the `cuda` extra puts NVRTC.
   set_target_properties(tenfuse PROPERTIES INSTALL_RPATH "$ORIGIN/../nvidia/cu13/lib")
   install(TARGETS _core tenfuse LIBRARY DESTINATION tenfuse)

@@ -53,7 +53,7 @@ def test_a_c_program_runs_minilm_with_only_the_runtime(embed, path):
 
     assert (RUNTIME / "libtenfuse_runtime.so").stat().st_size < 2_000_000
     libraries = set(re.findall(r"lib([\w+]+)\.so\S* =>", run("ldd", embed).stdout))
-    assert libraries == {"tenfuse_runtime", "stdc++", "gcc_s", "m", "c"}
+    assert libraries == {"tenfuse_runtime", "gcc_s", "m", "c"}
 
 
 @pytest.mark.parametrize(("processor", "has"), [("Nehalem", "sse4.2"), ("qemu64", "sse2")])

@@ -1,6 +1,7 @@
 """Installs the working tree as users would, and runs it from elsewhere."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -88,11 +89,12 @@ def test_pip_installs_a_git_url(source, tmp_path):
 
 def test_the_wheel_needs_no_compiler_and_no_library(wheel, venv, tmp_path):
     assert wheel.stat().st_size < 40e6
+    assert max(map(int, re.findall(r"manylinux_2_(\d+)", wheel.name))) <= 36
     assert_does_the_main_job(venv, tmp_path)
     for library in venv.glob("lib/*/site-packages/tenfuse/**/*.so"):
         found = [line.split() for line in run("ldd", library).splitlines() if "=>" in line]
         outside = {name.split(".")[0] for name, _, path, *_ in found if str(venv) not in path}
-        assert outside <= {"libc", "libm", "libz", "libstdc++", "libgcc_s"}
+        assert outside <= {"libc", "libm", "libz", "libgcc_s"}
 
 
 def test_the_wheel_has_the_terms_of_what_it_bundles(wheel):
