@@ -27,7 +27,7 @@ class Arena {
     } else {
       free_.erase(best);
     }
-    if (std::ranges::count(regions_[region], bytes) == 0) regions_[region].push_back(bytes);
+    if (!std::ranges::contains(regions_[region], bytes)) regions_[region].push_back(bytes);
     tenants_.push_back(buffer);
     region_of_[buffer] = region;
   }

@@ -123,7 +123,7 @@ std::string PrintSource(const LoweredProgram& program, const Settings& settings)
   std::vector<codegen::Function> functions;
   for (const auto& phase : program.phases) {
     if (const auto* lowered = std::get_if<Lowered>(&phase))
-      std::ranges::copy(lowered->functions, std::back_inserter(functions));
+      functions.append_range(lowered->functions);
   }
   return settings.cpu() ? PrintLlvm(functions, *settings.cpu()) : PrintCuda(functions);
 }

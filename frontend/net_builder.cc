@@ -174,7 +174,7 @@ Variable NetBuilder::Element(const Variable& x, const std::vector<Operand>& indi
   if (!IsTracing())
     Fail("element: single elements can be read only inside a compute body; use gather");
   std::vector<Operand> operands = {x};
-  operands.insert(operands.end(), indices.begin(), indices.end());
+  operands.append_range(indices);
   return state_->Apply("element", operands);
 }
 

@@ -50,7 +50,7 @@ std::optional<std::vector<Tensor>> MadeUpWith(const hlir::Graph& graph, int64_t 
 std::vector<Tensor> MadeUp(const Executable& executable, double seconds) {
   constexpr double kCallsInAll = 200;
   const hlir::Graph graph = hlir::Decompose(executable.program().data());
-  if (std::ranges::count(graph.operation_names, "while_loop") > 0)
+  if (std::ranges::contains(graph.operation_names, "while_loop"))
     Fail("tune: a loop might never end on inputs that are made up; give examples");
   std::optional<std::vector<Tensor>> chosen;
   std::string refusal;

@@ -38,7 +38,7 @@ class Finder {
     if (!first || !first->windows.empty()) return {};
     Kernel kernel{.stages = {{&scores}}};
     for (const Index axis : AxesOf(*graph_.context, scores.buffer->shape)) {
-      if (std::ranges::count(first->columns, axis) > 0) continue;
+      if (std::ranges::contains(first->columns, axis)) continue;
       kernel.extents.push_back(axis.extent());
       kernel.stages[0].outer.push_back(axis.id());
     }
@@ -72,7 +72,7 @@ class Finder {
         const Index index = load.indices()[place];
         if (!index.Is(Op::kVar) || std::cmp_greater_equal(index.id(), definition.rank()) ||
             index.extent() != kernel.extents[outer.size()] ||
-            std::ranges::count(outer, index.id()) > 0) {
+            std::ranges::contains(outer, index.id())) {
           return {};
         }
         outer.push_back(index.id());

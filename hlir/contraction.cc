@@ -123,7 +123,7 @@ std::array<Contraction, 2> AttentionProducts(const Kernel& kernel) {
   for (Contraction& product : aligned) product.rows = product.batch = {};
   for (size_t axis = 0; axis < kernel.extents.size(); ++axis) {
     const auto is_row = [&](size_t i) {
-      return std::ranges::count(found[i].rows, stages[i].outer[axis], &Index::id) > 0;
+      return std::ranges::contains(found[i].rows, stages[i].outer[axis], &Index::id);
     };
     for (size_t i = 0; i < 2; ++i)
       (is_row(0) && is_row(1) ? aligned[i].rows : aligned[i].batch)

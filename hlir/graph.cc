@@ -14,7 +14,7 @@ std::string Declaration(const Buffer* buffer) {
 
 Indices Definition::Extents() const {
   Indices extents = buffer->shape;
-  extents.insert(extents.end(), reduce_extents.begin(), reduce_extents.end());
+  extents.append_range(reduce_extents);
   return extents;
 }
 

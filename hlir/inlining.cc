@@ -55,7 +55,7 @@ class Inliner {
   static void NoteOperations(Definition& definition, std::span<const Definition*> sources) {
     std::vector<int>& operations = definition.operations;
     for (const Definition* source : sources) {
-      operations.insert(operations.end(), source->operations.begin(), source->operations.end());
+      operations.append_range(source->operations);
     }
     std::ranges::sort(operations);
     operations.erase(std::unique(operations.begin(), operations.end()), operations.end());

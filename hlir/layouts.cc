@@ -58,7 +58,7 @@ class LayoutChooser {
     Indices order = AxesOf(*graph_.context, definition.buffer->shape);
     if (!swap && product.windows.empty()) return order;
     std::ranges::stable_partition(order, [&](Index axis) {
-      return std::ranges::count(swap ? product.columns : product.rows, axis) > 0;
+      return std::ranges::contains(swap ? product.columns : product.rows, axis);
     });
     return order;
   }

@@ -74,7 +74,7 @@ class Lowering {
   static Indices InnerPart(const Placed& placed, const Indices& indices) {
     Indices part;
     for (size_t place = 0; place < placed.stage->definition->rank(); ++place) {
-      if (std::ranges::count(placed.inner, place) > 0) part.push_back(indices[place]);
+      if (std::ranges::contains(placed.inner, place)) part.push_back(indices[place]);
     }
     return part;
   }
@@ -97,7 +97,7 @@ class Lowering {
     const Indices axes = definition.Axes();
     Placed placed{.stage = &stage, .inner = MemoryOrder(definition), .point = axes};
     std::erase_if(placed.inner,
-                  [&](int place) { return std::ranges::count(stage.outer, place) > 0; });
+                  [&](int place) { return std::ranges::contains(stage.outer, place); });
     Indices inner_axes;
     for (const int place : placed.inner) inner_axes.push_back(axes[place]);
 

@@ -74,7 +74,7 @@ std::vector<AxisPair> AllAxes(const std::vector<int>& matches, size_t second_cou
   pairs.reserve(matches.size() + second_count);
   for (size_t axis = 0; axis < matches.size(); ++axis) pairs.push_back({int(axis), matches[axis]});
   for (int axis = 0; axis < static_cast<int>(second_count); ++axis) {
-    if (std::ranges::count(matches, axis) == 0) pairs.push_back({-1, axis});
+    if (!std::ranges::contains(matches, axis)) pairs.push_back({-1, axis});
   }
   std::ranges::stable_sort(pairs, {}, [&](AxisPair pair) {
     return static_cast<unsigned>(first_leads ? pair.first : pair.second);
@@ -163,10 +163,21 @@ bool IsSmall(const Kernel& kernel) {
   });
 }
 
+// Those come in small batches, if the batch is not known, and would not stay in the cache anyway.
+bool HasFewHugePlanes(const Kernel& kernel) {
+  const Index planes = ir::Product(kernel.extents);
+  const Indices extents = kernel.Largest().definition->Extents();
+  return kernel.HasReduction() && extents.size() > kernel.extents.size() + 1 &&
+         planes.range().min < kFewRows &&
+         ir::ProvesAtMost(planes * kHugePlane, ir::Product(extents));
+}
+
 // `kept` says which outer axes of the larger part are still outer.
 std::string WhySlower(const Kernel& merged, const Kernel& larger, const Kernel& smaller,
                       const std::vector<bool>& kept, bool siblings, int64_t least_rows) {
-  if (std::ranges::count(kept, false) == 0 && !siblings) return "";
+  if (!std::ranges::contains(kept, false) && !siblings) return "";
+  if (std::ranges::contains(kept, false) && HasFewHugePlanes(merged))
+    return "a few large planes could not keep the threads busy";
   const bool in_order = std::ranges::is_sorted(kept, std::greater());
   if (siblings) {
     const bool same_loops = merged.extents.size() == larger.extents.size() &&
@@ -182,11 +193,6 @@ std::string WhySlower(const Kernel& merged, const Kernel& larger, const Kernel& 
       merged.Largest().definition->Work() > kLongRow * Hint(rows)) {
     return "its few long rows would leave most of the device idle";
   }
-  // Huge planes come in small batches, and would not stay in the cache anyway.
-  const Indices extents = merged.Largest().definition->Extents();
-  if (merged.HasReduction() && extents.size() > merged.extents.size() + 1 &&
-      rows.range().min < kFewRows && ir::ProvesAtMost(rows * kHugePlane, ir::Product(extents)))
-    return "a few large planes could not keep the threads busy";
   const bool few_rows = ir::ProvesAtMost(rows, kFewRows - 1);
   const bool saves_little =
       4 * smaller.Largest().definition->Work() < larger.Largest().definition->Work();
@@ -223,7 +229,7 @@ std::variant<Kernel, std::string> PointByPoint(const Kernel& first, const Stage*
 std::variant<Kernel, std::string> AfterContraction(const Kernel& first, const Kernel& second) {
   const std::optional<size_t> last = LastContraction(first);
   Kernel merged = first;
-  merged.stages.insert(merged.stages.end(), second.stages.begin(), second.stages.end());
+  merged.stages.append_range(second.stages);
   const auto points = last ? EpiloguePoints(merged, *last) : std::nullopt;
   if (!last || !points) return "a product takes only the maps that follow it point by point";
   for (size_t i = first.stages.size(); i < merged.stages.size(); ++i) {

@@ -172,7 +172,7 @@ std::vector<size_t> OpContext::Axes(std::string_view attribute, size_t rank) con
   std::vector<size_t> axes;
   for (const Index given : Get<Indices>(attribute)) {
     const size_t axis = Axis(given, rank);
-    Require(std::ranges::count(axes, axis) == 0, "axis {} is listed twice in {}", axis,
+    Require(!std::ranges::contains(axes, axis), "axis {} is listed twice in {}", axis,
             Get<Indices>(attribute));
     axes.push_back(axis);
   }
@@ -217,7 +217,7 @@ Value OpContext::Compute(const Indices& shape,
 Value OpContext::Reduce(Op combine, const Indices& shape, const Indices& extents,
                         const std::function<Expr(const Indices&)>& element) const {
   Indices all = shape;
-  all.insert(all.end(), extents.begin(), extents.end());
+  all.append_range(extents);
   if (traced_) {
     Require(all.empty(),
             "inside a compute body it takes single elements, such as x[i, j], "

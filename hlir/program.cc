@@ -58,7 +58,7 @@ Indices SizesIn(const Operation& operation) {
   const auto add = [&](const Argument& argument) {
     if (const auto* size = std::get_if<Index>(&argument)) sizes.push_back(*size);
     if (const auto* list = std::get_if<Indices>(&argument))
-      sizes.insert(sizes.end(), list->begin(), list->end());
+      sizes.append_range(*list);
   };
   for (const Argument& operand : operation.operands) add(operand);
   for (const auto& [name, value] : operation.attributes) add(value);
@@ -68,7 +68,7 @@ Indices SizesIn(const Operation& operation) {
 std::vector<size_t> SourcesOf(const Operation& operation) {
   std::vector<size_t> sources;
   for (const Index size : SizesIn(operation))
-    std::ranges::copy(SourcesOf(size), std::back_inserter(sources));
+    sources.append_range(SourcesOf(size));
   return sources;
 }
 

@@ -93,7 +93,7 @@ class Splitter {
     };
     for (const Buffer* buffer : given) {
       if (!is_new(buffer)) Export(buffer);
-      if (is_new(buffer) && std::ranges::count(segment.results, buffer) == 0)
+      if (is_new(buffer) && !std::ranges::contains(segment.results, buffer))
         segment.results.push_back(buffer);
     }
     std::erase_if(needed, [&](const Buffer* buffer) { return !is_new(buffer); });
@@ -125,7 +125,7 @@ class Splitter {
   void Export(const Buffer* buffer) {
     if (!made_in_.contains(buffer)) return;
     Buffers& results = std::get<Segment>(phases_[made_in_[buffer]]).results;
-    if (std::ranges::count(results, buffer) == 0) results.push_back(buffer);
+    if (!std::ranges::contains(results, buffer)) results.push_back(buffer);
   }
 
   const Graph& graph_;

@@ -12,7 +12,7 @@ std::vector<int> UsesOf(const Node& node) {
   // Only a kernel can run a check, so it counts as data even if it reads nothing but sizes.
   if (node.op == Op::kCheck) uses.push_back(std::numeric_limits<int>::min());
   for (const Node* operand : node.operands) {
-    uses.insert(uses.end(), operand->uses.begin(), operand->uses.end());
+    uses.append_range(operand->uses);
   }
   std::ranges::sort(uses);
   uses.erase(std::unique(uses.begin(), uses.end()), uses.end());

@@ -274,9 +274,9 @@ std::optional<Linear> AsLinear(Index e, Index var) {
 double Hint(Index e) {
   constexpr double kTypicalSize = 1024;
   std::unordered_map<const Node*, double> known;
-  const auto hint = [&](const auto& self, const Node* node) -> double {
+  const auto hint = [&](this const auto& self, const Node* node) -> double {
     if (const auto found = known.find(node); found != known.end()) return found->second;
-    const auto operand = [&](size_t i) { return self(self, node->operands[i]); };
+    const auto operand = [&](size_t i) { return self(node->operands[i]); };
     double result = node->op == Op::kProduct ? 1 : static_cast<double>(node->value);
     switch (node->op) {
       case Op::kConst: break;
@@ -302,7 +302,7 @@ double Hint(Index e) {
     }
     return known[node] = result;
   };
-  return e.IsConstant() ? static_cast<double>(e.constant()) : std::max(hint(hint, e.node()), 1.0);
+  return e.IsConstant() ? static_cast<double>(e.constant()) : std::max(hint(e.node()), 1.0);
 }
 
 }  // namespace tenfuse::ir

@@ -86,14 +86,14 @@ Index Import(Context& context, Index size) {
 std::vector<Expr> PostOrder(std::span<const Expr> roots, bool (*is_leaf)(Expr)) {
   std::vector<Expr> order;
   std::unordered_set<const Node*> seen;
-  const auto visit = [&](const auto& self, const Node* node) -> void {
+  const auto visit = [&](this const auto& self, const Node* node) -> void {
     if (!seen.insert(node).second) return;
     if (!is_leaf || !is_leaf(Expr(node))) {
-      for (const Node* operand : node->operands) self(self, operand);
+      for (const Node* operand : node->operands) self(operand);
     }
     order.emplace_back(node);
   };
-  for (const Expr root : roots) visit(visit, root.node());
+  for (const Expr root : roots) visit(root.node());
   return order;
 }
 

@@ -84,9 +84,9 @@ enum class Copies : uint8_t { kSideBySide, kOneAfterAnother };
 // Gives each value of `var` its own copy of the locals declared in the body.
 Block CopyLocals(Block body, Index var, Index count, Copies layout) {
   std::map<const Buffer*, const Buffer*> copies;
-  const auto declare = [&](const auto& self, Block& block) -> void {
+  const auto declare = [&](this const auto& self, Block& block) -> void {
     for (Stmt& stmt : block) {
-      self(self, stmt.body);
+      self(stmt.body);
       if (!stmt.Is(Stmt::Kind::kDeclare)) continue;
       const Buffer& old = *stmt.buffer;
       const Buffer*& copy = copies[&old];
@@ -96,7 +96,7 @@ Block CopyLocals(Block body, Index var, Index count, Copies layout) {
       stmt.buffer = copy;
     }
   };
-  declare(declare, body);
+  declare(body);
   if (copies.empty()) return body;
   Rewriter rewrite([&](Expr e, Rewriter& self) {
     if (!e.Is(Op::kLoad) || !copies.contains(e->buffer)) return Expr();
@@ -169,7 +169,7 @@ Stmt Reorder(const Stmt& loop, std::span<const Index> order) {
   if (!std::ranges::is_permutation(loops, order, {}, &Stmt::var)) {
     Fail("reorder: the order must list each loop of the perfect nest once");
   }
-  if (std::ranges::count(loops, Carries::kUnknown, &Stmt::carries) > 0) {
+  if (std::ranges::contains(loops, Carries::kUnknown, &Stmt::carries)) {
     if (const auto broken = BrokenByReordering(loop, order)) Fail("reorder: {}", *broken);
   }
   Block body = loops.back()->body;
@@ -181,7 +181,7 @@ Stmt Reorder(const Stmt& loop, std::span<const Index> order) {
     }
     const Stmt* original = *std::ranges::find(loops, order[i], &Stmt::var);
     // Unknown dependences may now be carried by another loop of the nest.
-    const bool known = std::ranges::count(loops, Carries::kUnknown, &Stmt::carries) == 0;
+    const bool known = !std::ranges::contains(loops, Carries::kUnknown, &Stmt::carries);
     body = {For(order[i], known ? original->carries : Carries::kUnknown, std::move(body))};
   }
   return std::move(body[0]);

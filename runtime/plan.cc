@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 
 #include "runtime/cuda/cublas.h"
 #include "runtime/per_thread.h"
@@ -12,14 +13,25 @@ namespace tenfuse::runtime {
 
 namespace {
 
+struct LastBinding {
+  uint64_t plan = 0;  // None if binding failed.
+  Sizes sizes;
+};
+
 // No run starts within another.
-const Sizes& BindOnThisThread(const Signature& signature, std::span<const Tensor> inputs) {
-  auto& sizes = KeptOnThisThread<Sizes>();
-  signature.BindInto(sizes, inputs);
-  return sizes;
+const Sizes& BindOnThisThread(const Plan& plan, std::span<const Tensor> inputs) {
+  auto& last = KeptOnThisThread<LastBinding>();
+  plan.signature.BindInto(last.sizes, std::exchange(last.plan, 0) == plan.serial, inputs);
+  last.plan = plan.serial;
+  return last.sizes;
 }
 
 }  // namespace
+
+uint64_t Plan::NewSerial() {
+  static std::atomic<uint64_t> count = 0;
+  return ++count;
+}
 
 const Plan::Variant& Choose(const Plan::Kernel& kernel, const Sizes& sizes) {
   return *std::find_if(kernel.begin(), kernel.end() - 1, [&](const Plan::Variant& variant) {
@@ -32,7 +44,7 @@ bool OverlapsAny(const Tensor& tensor, std::span<const Tensor> others) {
 }
 
 std::vector<Tensor> Plan::Run(std::span<const Tensor> inputs, Stream stream) const {
-  const Sizes& sizes = BindOnThisThread(signature, inputs);
+  const Sizes& sizes = BindOnThisThread(*this, inputs);
   std::vector<Tensor> outputs;
   outputs.reserve(signature.outputs.size());
   for (size_t i = 0; i < signature.outputs.size(); ++i) {
@@ -45,7 +57,7 @@ std::vector<Tensor> Plan::Run(std::span<const Tensor> inputs, Stream stream) con
 
 void Plan::Run(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
                Stream stream) const {
-  const Sizes& sizes = BindOnThisThread(signature, inputs);
+  const Sizes& sizes = BindOnThisThread(*this, inputs);
   signature.CheckOutputs(outputs, signature.outputs.size(), [&](size_t i) {
     return std::pair(signature.outputs[i].dtype, signature.OutputShape(i, sizes));
   });

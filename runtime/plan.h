@@ -56,6 +56,9 @@ struct Plan {
                  code)
 
   std::shared_ptr<const Backend> backend;  // Set when the code is loaded.
+  uint64_t serial = NewSerial();           // Unlike its address, only its copies have it.
+
+  static uint64_t NewSerial();
 
   std::vector<Tensor> Run(std::span<const Tensor> inputs, Stream stream) const;
   void Run(std::span<const Tensor> inputs, std::span<const Tensor> outputs, Stream stream) const;

@@ -43,13 +43,14 @@ std::string Declared(const Signature::Input& input) {
 
 }  // namespace
 
-void Signature::BindInto(Sizes& sizes, std::span<const Tensor> tensors,
+void Signature::BindInto(Sizes& sizes, bool from_earlier_call, std::span<const Tensor> tensors,
                          std::span<const int64_t> given) const {
   if (tensors.size() != inputs.size()) {
     Fail("the program takes {} inputs ({}), got {}", inputs.size(),
          Join(inputs, ", ", [](const Input& input) { return input.name; }), tensors.size());
   }
-  sizes = initial_sizes;
+  bool is_current = from_earlier_call;
+  if (!from_earlier_call) sizes = initial_sizes;
   for (size_t i = 0; !given.empty() && i < symbols.size(); ++i)
     sizes[symbols[i].first] = given[symbols[i].second];
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -74,11 +75,15 @@ void Signature::BindInto(Sizes& sizes, std::span<const Tensor> tensors,
     if (!tensor.data() && (tensor.size() > 0 || input.shape.empty()))
       Fail("input '{}' has no data", input.name);
     for (size_t axis = 0; axis < input.shape.size(); ++axis) {
-      if (input.shape[axis].binds) sizes[input.shape[axis].slot] = tensor.shape()[axis];
+      const int64_t size = tensor.shape()[axis];
+      if (input.shape[axis].binds)
+        is_current &= std::exchange(sizes[input.shape[axis].slot], size) == size;
     }
   }
-  for (const auto& [kind, result, a, b] : instructions)
-    sizes[result] = Evaluate(kind, sizes[a], sizes[b]);
+  if (!is_current) {
+    for (const auto& [kind, result, a, b] : instructions)
+      sizes[result] = Evaluate(kind, sizes[a], sizes[b]);
+  }
   for (size_t i = 0; i < inputs.size(); ++i) {
     for (size_t axis = 0; axis < inputs[i].shape.size(); ++axis) {
       const Dimension& dimension = inputs[i].shape[axis];

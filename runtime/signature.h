@@ -75,10 +75,11 @@ struct Signature {
   // A flow gives the values of its symbols.
   Sizes Bind(std::span<const Tensor> tensors, std::span<const int64_t> given = {}) const {
     Sizes sizes;
-    BindInto(sizes, tensors, given);
+    BindInto(sizes, false, tensors, given);
     return sizes;
   }
-  void BindInto(Sizes& sizes, std::span<const Tensor> tensors,
+  // If `sizes` is from an earlier call with this signature, equal shapes need no arithmetic.
+  void BindInto(Sizes& sizes, bool from_earlier_call, std::span<const Tensor> tensors,
                 std::span<const int64_t> given = {}) const;
   // The caller's buffers, for `count` outputs whose dtypes and shapes `type` gives.
   void CheckOutputs(std::span<const Tensor> buffers, size_t count,

@@ -115,7 +115,7 @@ class KernelEmitter {
     });
     const std::string extent = out_.Term(loop.extent()).text;
     // What the body loads is in flight together already.
-    const bool has_unrolled = std::ranges::count(loop.body, Mapping::kUnrolled, &Stmt::mapping) > 0;
+    const bool has_unrolled = std::ranges::contains(loop.body, Mapping::kUnrolled, &Stmt::mapping);
     if (loop.mapping == Mapping::kUnrolled) {
       out_.Line("#pragma unroll");
     } else if (has_unrolled) {
@@ -216,7 +216,7 @@ Function PrepareKernel(const Stmt& grid, bool narrow) {
   for (const Expr node : PostOrder(roots, [](Expr e) { return e.Is(Op::kVar) || IsSizeAtom(e); })) {
     if (IsSizeAtom(node)) function.sizes.push_back(node.AsIndex());
     if (node.Is(Op::kLoad) && !node->buffer->IsLocal() &&
-        std::ranges::count(function.buffers, node->buffer) == 0) {
+        !std::ranges::contains(function.buffers, node->buffer)) {
       function.buffers.push_back(node->buffer);
     }
   }
@@ -224,8 +224,8 @@ Function PrepareKernel(const Stmt& grid, bool narrow) {
 }
 
 bool HasChecks(const Function& function) {
-  return std::ranges::count(PostOrder(Expressions(ir::Block{function.tasks})), Op::kCheck,
-                            &Expr::op) > 0;
+  return std::ranges::contains(PostOrder(Expressions(ir::Block{function.tasks})), Op::kCheck,
+                            &Expr::op);
 }
 
 std::string EmitKernel(const Function& function, std::string_view name) {

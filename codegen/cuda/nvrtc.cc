@@ -62,7 +62,7 @@ CudaTarget GpuWith(int architecture) {
   std::vector<int> known(count);
   Succeed(nvrtc.nvrtcGetSupportedArchs(known.data()));
   std::erase_if(known, [](int each) { return each < kOldest; });
-  if (std::ranges::count(known, architecture) == 0) {
+  if (!std::ranges::contains(known, architecture)) {
     Fail("compile: this NVRTC cannot compile for sm_{}; it has sm_{}", architecture,
          Join(known, ", sm_"));
   }

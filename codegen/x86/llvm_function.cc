@@ -109,7 +109,7 @@ class FunctionEmitter {
   void EmitTrips(const Stmt& loop, Value* begin, Value* end) {
     std::vector<int> changing = {loop.var.id()};
     ForEach(loop.body, [&](const Stmt& stmt) {
-      if (!stmt.Writes() || std::ranges::count(changing, ~stmt.target->buffer->id) > 0) return;
+      if (!stmt.Writes() || std::ranges::contains(changing, ~stmt.target->buffer->id)) return;
       changing.push_back(~stmt.target->buffer->id);
       values_.Invalidate(stmt.target->buffer);
     });
@@ -136,20 +136,20 @@ class FunctionEmitter {
   // Emits now what the block is sure to compute and no iteration changes.
   void Hoist(const Block& block, std::vector<int> changing) {
     std::unordered_set<const ir::Node*> seen;
-    const auto visit = [&](const auto& self, Expr e) -> void {
+    const auto visit = [&](this const auto& self, Expr e) -> void {
       if (!seen.insert(e.node()).second) return;
       if (std::ranges::none_of(changing, [&](int id) { return e->Uses(id); })) {
         values_.Emit(e);
       } else if (!e.Is(Op::kVar)) {
-        for (const ir::Node* operand : e->operands) self(self, Expr(operand));
+        for (const ir::Node* operand : e->operands) self(Expr(operand));
       }
     };
     values_.Expect(ValuesOf(block));
-    for (const Expr value : ValuesOf(block)) visit(visit, value);
+    for (const Expr value : ValuesOf(block)) visit(value);
     for (const Stmt& stmt : block) {
-      if (stmt.target) visit(visit, stmt.target.operand(1));
+      if (stmt.target) visit(stmt.target.operand(1));
       if (!stmt.IsLoop()) continue;
-      visit(visit, Expr(stmt.var.node()).operand(0));
+      visit(Expr(stmt.var.node()).operand(0));
       if (stmt.mapping != ir::Mapping::kVector && stmt.extent().range().min <= 0) continue;
       changing.push_back(stmt.var.id());
       Hoist(stmt.body, changing);

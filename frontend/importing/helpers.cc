@@ -29,7 +29,7 @@ Size Dim(const Variable& x, int64_t axis) { return x.shape()[Axis(axis, Rank(x))
 Variable Reshaped(const Variable& x, const Shape& shape) {
   NetBuilder b = x.builder();
   if (x.shape() == shape) return x;
-  if (std::ranges::count(shape, Size(0)) == 0) return b.Reshape(x, shape);
+  if (!std::ranges::contains(shape, Size(0))) return b.Reshape(x, shape);
   // The builder would take a 0 for a size to copy. The sum keeps the check that x is empty.
   return b.BroadcastTo(b.ReduceSum(WithSize(b.Flatten(x), 0, 0)), shape);
 }

@@ -8,7 +8,7 @@ namespace tenfuse::importing {
 
 template <typename T>
 std::vector<T> Joined(std::vector<T> first, const std::vector<T>& more) {
-  first.insert(first.end(), more.begin(), more.end());
+  first.append_range(more);
   return first;
 }
 

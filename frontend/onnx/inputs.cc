@@ -79,7 +79,7 @@ Variable WithFormulas(Variable input, const Symbols& symbols) {
 template <typename Map>
 void RequireInputs(const Map& option, const Names& inputs) {
   for (const auto& [name, value] : option) {
-    if (std::ranges::count(inputs, name) == 0)
+    if (!std::ranges::contains(inputs, name))
       Fail("there is no input '{}'; the inputs are {}", name, Join(inputs));
   }
 }

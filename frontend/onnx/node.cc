@@ -102,7 +102,7 @@ bool Node::Flag(std::string_view name, bool fallback) {
 
 std::string Node::Choice(std::string_view name, const Names& choices) {
   std::string given = Get<std::string>(name, choices[0]);
-  if (std::ranges::count(choices, given) == 0)
+  if (!std::ranges::contains(choices, given))
     Fail("{}='{}' is not supported; the choices are {}", name, given, Join(choices));
   return given;
 }

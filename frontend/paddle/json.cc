@@ -151,7 +151,7 @@ class Reader {
   static Names Flattened(const std::vector<Slot>& slots) {
     Names all;
     for (const Slot& slot : slots)
-      all.insert(all.end(), slot.variables.begin(), slot.variables.end());
+      all.append_range(slot.variables);
     return all;
   }
 
@@ -236,7 +236,7 @@ class Reader {
       Names names = Define(value, block);
       if (overwritten && operation.outputs.empty())
         names = values_[ReadInteger(value.at("%"))] = operation.inputs.at(*overwritten).variables;
-      operation.outputs.insert(operation.outputs.end(), names.begin(), names.end());
+      operation.outputs.append_range(names);
     }
     const size_t regions = stored.contains("regions") ? Items(stored.at("regions")).size() : 0;
     for (size_t i = 0; i < regions; ++i) {

@@ -20,7 +20,7 @@ bool IsHint(const std::string& attribute) {
       "op_role_var place place_type remote_prefetch scale_out scale_x scale_y struct_name "
       "use_addto use_cudnn use_mkldnn use_onednn with_quant_attr workspace_size_MB",
       ' ');
-  return std::ranges::count(hints, attribute) > 0;
+  return std::ranges::contains(hints, attribute);
 }
 
 // Paddle adds features behind attributes that are off by default.

@@ -93,7 +93,7 @@ Names InOrderOfResults(std::vector<Slot> slots) {
                            [](const Slot& slot) { return std::ranges::find(order, slot.name); });
   Names outputs;
   for (const Slot& slot : slots)
-    outputs.insert(outputs.end(), slot.variables.begin(), slot.variables.end());
+    outputs.append_range(slot.variables);
   return outputs;
 }
 

@@ -177,9 +177,9 @@ class LoopScheduler {
     if (plan.tiled) inside.insert(inside.begin(), *plan.tiled);
     Indices order;
     for (const Stmt* each : nest) {
-      if (std::ranges::count(inside, each->var) == 0) order.push_back(each->var);
+      if (!std::ranges::contains(inside, each->var)) order.push_back(each->var);
     }
-    order.insert(order.end(), inside.begin(), inside.end());
+    order.append_range(inside);
     // What is left starts at the partner, or else at the loop around the vector loop, if any.
     Stmt rest = Reorder(loop, order);
     while (rest.var != *plan.vector && rest.body[0].var != *plan.vector) rest = Enter(nested, rest);
@@ -243,7 +243,7 @@ class LoopScheduler {
   int64_t TaskSize(const std::vector<const Stmt*>& nest, const VectorPlan& plan) const {
     double cycles = plan.cost;
     for (const Stmt* each : nest) {
-      if (std::ranges::count(plan.unrolled, each->var) == 0)
+      if (!std::ranges::contains(plan.unrolled, each->var))
         cycles /= std::max(Hint(each->extent()), 1.0);
     }
     const double size = std::max(static_cast<double>(knobs_.task_cycles) / std::max(cycles, 1e-2),

@@ -28,7 +28,7 @@ int64_t TileWidth(const Contraction& product, int vector_bytes) {
 // Returns how many come before those of windows, which a block takes whole where it can.
 size_t PutWindowsLast(Contraction& product) {
   const auto windowed = std::ranges::stable_partition(product.terms, [&](Index term) {
-    return std::ranges::count(product.windows, term, &Window::term) == 0;
+    return !std::ranges::contains(product.windows, term, &Window::term);
   });
   return product.terms.size() - windowed.size();
 }
@@ -52,14 +52,13 @@ PanelLayout::PanelLayout(Contraction product, int vector_bytes, bool kept)
     element_ = element_.operand(0);
 }
 
-std::vector<int64_t> PanelLayout::TileWidths() const {
+std::vector<int64_t> PanelLayout::NarrowTiles() const {
   const int64_t lanes = vector_bytes_ / ByteSize(product_.left.dtype());
   const Index last = RoundUp(PointsOf(product_.columns) % width_, lanes);
   std::vector<int64_t> widths;
   for (int64_t width = lanes; width < width_; width += lanes) {
     if (last.IsConstant() ? last == width : width_ % width == 0) widths.push_back(width);
   }
-  widths.push_back(width_);
   return widths;
 }
 
@@ -137,7 +136,7 @@ void PanelLayout::FindWayBack(Packing& packing) const {
   };
   // Each element is there once if the axes, by falling stride, count through the constant.
   Indices axes = product_.terms;
-  axes.insert(axes.end(), product_.columns.begin(), product_.columns.end());
+  axes.append_range(product_.columns);
   std::ranges::sort(axes, std::greater(), [&](Index axis) { return stride(axis).constant(); });
   if (Linearize(axes, ExtentsOf(axes)) != offset ||
       PointsOf(axes) != ir::Product(element_->buffer->shape))

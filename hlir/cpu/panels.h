@@ -31,8 +31,8 @@ class PanelLayout {
   Index panel_count() const { return CeilDiv(PointsOf(product_.columns), width_); }
   Index panel_size() const { return blocks_.count() * block_size() * width_; }
 
-  // In rising order, up to the panels' own. The last panel may need only a narrower tile.
-  std::vector<int64_t> TileWidths() const;
+  // The widths of the narrower tiles that may do for the last panel, in rising order.
+  std::vector<int64_t> NarrowTiles() const;
 
   // In the second-level cache, all of it. Then the left factor and the result set the pace.
   bool StaysInCache() const;

@@ -276,7 +276,7 @@ class ProductScheduler {
           [&](const Stage& later) { return later.definition->body.Reads(buffer); });
       Indices axes = AxesOf(context_, buffer->shape);
       std::erase_if(axes,
-                    [&](Index axis) { return std::ranges::count(stage.outer, axis.id()) > 0; });
+                    [&](Index axis) { return std::ranges::contains(stage.outer, axis.id()); });
       if (stage.stored)
         NewScratch(*stage.definition, axes, axes.empty() ? 1 : RoundUp(PointsOf(axes), 16) + 16, 0);
     }
@@ -290,7 +290,7 @@ class ProductScheduler {
     Block body = Lower(middle);
     auto next = std::pair(rows.begin(), batch_.cbegin());
     for (const int axis : parts_[0].stage->outer) {
-      const bool is_row = std::ranges::count(tiles.product().rows, axis, &Index::id) > 0;
+      const bool is_row = std::ranges::contains(tiles.product().rows, axis, &Index::id);
       place.Replace(body[0].var, is_row ? *next.first++ : *next.second++);
       body = Block(std::move(body[0].body));
     }

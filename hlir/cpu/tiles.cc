@@ -16,6 +16,8 @@ using ir::Stmt;
 
 constexpr int64_t kBlocksPerSum = 64;
 constexpr int64_t kCacheLine = 64;
+constexpr int64_t kUsualStrips = 4;  // The true count would cost each term a multiplication.
+constexpr int64_t kManyRows = 256;
 constexpr int64_t kResultsInCache = 1 << 17;
 
 }  // namespace
@@ -28,7 +30,6 @@ struct Tiles::Pass {
   const Buffer* right;
   Index right_start;
   Index ahead;  // Where the next pass starts.
-  Index strips;
   const Buffer* sums;
   Index column;
   Expr is_first;
@@ -117,7 +118,7 @@ Tiles::Left Tiles::Staged(const Chunk& chunk, Index row, const Indices& terms,
   return {staged, Linearize(by_row, shape), Linearize(by_term, shape), std::move(fill)};
 }
 
-Block Tiles::Tile(const Pass& pass, Index strip, int64_t height, int64_t width) const {
+Block Tiles::Tile(const Pass& pass, Index strip, int64_t height, int64_t width, Ahead ahead) const {
   const DType dtype = pass.sums->dtype;
   const Buffer* tile = context_.NewBuffer("tile", dtype, {height * width}, ir::Scope::kThread);
   // In the processor's own vectors: LLVM would split wider ones in an order that spills.
@@ -136,15 +137,14 @@ Block Tiles::Tile(const Pass& pass, Index strip, int64_t height, int64_t width) 
         FlatLoad(pass.left.buffer, FlatLoad(pass.starts, row).AsIndex() + pass.left.offset);
     return Accumulate(Op::kAdd, sum, left * Cast(FlatLoad(pass.right, right + column), dtype));
   })};
-  // While the strips take turns with one panel, each fetches its share of the next.
-  const Index share = CeilDiv(layout_.width(), Max(pass.strips, 1));
-  if (height == kHeight && width == layout_.width())
-    step.push_back(Prefetch(FlatLoad(
-        pass.right,
-        pass.ahead + (strip * layout_.block_size() + layout_.PlaceInBlock(pass.terms)) * share)));
-  // A tile of one vector uses up its rows so fast that their prefetches cannot come all at once.
-  if (height == kHeight && width == lanes && pass.left.pitch != 0) {
-    const Index term = layout_.PlaceInBlock(pass.terms);
+  const Index term = layout_.PlaceInBlock(pass.terms);
+  if (ahead == Ahead::kRight) {
+    // While the strips take turns with one panel, each fetches its share of the next.
+    const int64_t share = std::max<int64_t>(layout_.width() / kUsualStrips, 1);
+    step.push_back(
+        Prefetch(FlatLoad(pass.right, pass.ahead + (strip * layout_.block_size() + term) * share)));
+  } else if (ahead == Ahead::kLeft) {
+    // The next strip's rows, in turn.
     step.push_back(Prefetch(
         FlatLoad(pass.left.buffer, FlatLoad(pass.starts, strip * kHeight).AsIndex() +
                                        pass.left.offset + (kHeight + term % 8) * pass.left.pitch)));
@@ -164,6 +164,32 @@ Block Tiles::Tile(const Pass& pass, Index strip, int64_t height, int64_t width) 
   return body;
 }
 
+// With a single panel, rows are used up so fast that their prefetches cannot come all at once.
+Expr Tiles::StreamsLeft(const Left& left) const {
+  const Index columns = PointsOf(product_.columns);
+  const bool may = left.pitch != 0 && ir::ProvesAtMost(kManyRows, PointsOf(product_.rows));
+  return NonNegative(context_, may ? layout_.width() - columns : -1);
+}
+
+// `columns` are those from the panel's first on.
+Block Tiles::WholeStrip(const Pass& pass, Index strip, Index columns) const {
+  const Expr streams = StreamsLeft(pass.left);
+  const bool is_far = !pass.right->IsLocal() && !layout_.StaysInCache();
+  Block choices;
+  const auto add = [&](Expr when, int64_t width, Ahead ahead) {
+    if (!when.IsConstant(0)) choices.push_back(If(when, Tile(pass, strip, kHeight, width, ahead)));
+  };
+  Expr wider = True(context_);
+  for (const int64_t width : layout_.NarrowTiles()) {
+    add(wider & NonNegative(context_, width - columns), width,
+        streams.IsConstant(0) ? Ahead::kNothing : Ahead::kLeft);
+    wider = IsLess(context_, width, columns);
+  }
+  add(wider & streams, layout_.width(), Ahead::kLeft);
+  add(wider & ~streams, layout_.width(), is_far ? Ahead::kRight : Ahead::kNothing);
+  return choices;
+}
+
 // Memory would be idle while the tiles run, so each fetches a share of what comes next. The tiles
 // go down the columns, but memory is faster along the rows.
 Block Tiles::Prefetches(const Chunk& chunk, const Pass& pass, Index strip, Index panel,
@@ -181,8 +207,7 @@ Block Tiles::Prefetches(const Chunk& chunk, const Pass& pass, Index strip, Index
           chunk.prefetch(Min(first / lines, rows), (first % lines + step) * line));
   Block result = {If(IsLess(context_, 0, is_last), Unroll(epilogue))};
 
-  if (pass.left.pitch != 0 && layout_.StaysInCache() &&
-      layout_.width() * ByteSize(product_.left.dtype()) > vector_bytes_) {
+  if (pass.left.pitch != 0 && layout_.StaysInCache() && !StreamsLeft(pass.left).IsConstant(1)) {
     const Index per_row = CeilDiv(layout_.block_size(), line);
     const Index each = context_.NewVar(CeilDiv(kHeight * per_row, panel.extent()));
     const Index at = tile * each.extent() + each;
@@ -251,25 +276,18 @@ Block Tiles::Multiply(const Chunk& chunk, const PanelLayout::Panels& right,
       right.buffer,
       start,
       start + layout_.panel_size(),
-      strips,
       sums,
       panel * layout_.width(),
       NonNegative(context_, -(sums->dtype == DType::kFloat32 ? number % kBlocksPerSum : number))};
   const Index strip = context_.NewVar(strips);
   Block whole = Prefetches(chunk, pass, strip, panel, number);
-  const Index columns = right.columns - panel * layout_.width();
-  const std::vector<int64_t> widths = layout_.TileWidths();
-  for (size_t i = 0; i < widths.size(); ++i) {
-    Expr fits = i == 0 ? True(context_) : IsLess(context_, widths[i - 1], columns);
-    if (i + 1 < widths.size()) fits = fits & NonNegative(context_, widths[i] - columns);
-    if (!fits.IsConstant(0)) whole.push_back(If(fits, Tile(pass, strip, kHeight, widths[i])));
-  }
+  Append(whole, WholeStrip(pass, strip, right.columns - panel * layout_.width()));
   Block tiles = {For(strip, Carries::kNothing, std::move(whole))};
   const Index rest = rows - strips * kHeight;
   for (const int64_t height : {1, 2, 4}) {
     const Expr needed = IsLess(context_, height / 2, rest) & NonNegative(context_, height - rest);
     if (!needed.IsConstant(0))
-      tiles.push_back(If(needed, Tile(pass, strips, height, layout_.width())));
+      tiles.push_back(If(needed, Tile(pass, strips, height, layout_.width(), Ahead::kNothing)));
   }
   Block body = std::move(left->fill);
   body.push_back(For(panel, Carries::kNothing, std::move(tiles)));

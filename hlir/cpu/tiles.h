@@ -43,12 +43,16 @@ class Tiles {
     Index pitch;  // From row to row in memory, or 0.
   };
   struct Pass;
+  // What a tile prefetches as it goes.
+  enum class Ahead : uint8_t { kNothing, kLeft, kRight };
 
   std::optional<Left> InPlace(const Chunk& chunk, Index row, const Indices& terms,
                               const Box& block) const;
   Left Staged(const Chunk& chunk, Index row, const Indices& terms, const Box& block) const;
 
-  ir::Block Tile(const Pass& pass, Index strip, int64_t height, int64_t width) const;
+  ir::Block Tile(const Pass& pass, Index strip, int64_t height, int64_t width, Ahead ahead) const;
+  Expr StreamsLeft(const Left& left) const;
+  ir::Block WholeStrip(const Pass& pass, Index strip, Index columns) const;
   ir::Block InBlocks(Index block, ir::Block body, const Buffer* sums) const;
   ir::Block Prefetches(const Chunk& chunk, const Pass& pass, Index strip, Index panel,
                        Index block) const;

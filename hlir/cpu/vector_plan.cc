@@ -162,7 +162,7 @@ class Candidate {
   }
 
   bool TakeAsPartner(const Stmt& loop) {
-    if (plan_.tiled == loop.var || std::ranges::count(plan_.unrolled, loop.var) > 0) return true;
+    if (plan_.tiled == loop.var || std::ranges::contains(plan_.unrolled, loop.var)) return true;
     const Block& body = nest_.back()->body;
     if (plan_.tiled || !HasUniformControl(body, loop.var)) return false;
     Block moved = Nest(plan_.unrolled, loop.carries, body);

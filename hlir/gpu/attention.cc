@@ -21,7 +21,7 @@ std::optional<std::vector<int>> PassesOf(const Kernel& kernel, size_t last, Inde
     const Definition& definition = *stage.definition;
     const size_t number = &stage - kernel.stages.data();
     Indices inner = definition.Axes();
-    std::erase_if(inner, [&](Index axis) { return std::ranges::count(stage.outer, axis.id()); });
+    std::erase_if(inner, [&](Index axis) { return std::ranges::contains(stage.outer, axis.id()); });
     if (number == last) inner.erase(inner.begin(), inner.end() - 1);
     if (number > last) inner.clear();
     if (number > 0 && (inner.size() > 1 || (!inner.empty() && inner[0].extent() != keys)))
@@ -33,7 +33,7 @@ std::optional<std::vector<int>> PassesOf(const Kernel& kernel, size_t last, Inde
       if (!writer || writer >= &kernel.stages[last]) continue;
       const Indices at = load.indices();
       for (size_t place = 0; place < at.size(); ++place) {
-        if (!std::ranges::count(writer->outer, place) && Indices{at[place]} != inner) return {};
+        if (!std::ranges::contains(writer->outer, place) && Indices{at[place]} != inner) return {};
       }
       pass = std::max(pass, passes[writer - kernel.stages.data()]);
     }

@@ -33,7 +33,7 @@ Index InnerLength(const Kernel& kernel) {
   const Indices extents = stage.definition->Extents();
   Index length = 1;
   for (size_t place = 0; place < extents.size(); ++place) {
-    if (std::ranges::count(stage.outer, place) == 0) length = length * extents[place];
+    if (!std::ranges::contains(stage.outer, place)) length = length * extents[place];
   }
   return length;
 }
@@ -144,11 +144,11 @@ class Scheduler {
     variant.summary +=
         launch.summary + (assumptions.narrow() ? ", 32-bit indices" : ", 64-bit indices");
     variant.steps.push_back({.tasks = launch.grid, .narrow = assumptions.narrow()});
-    std::ranges::copy(launch.scratch, std::back_inserter(variant.temporaries));
+    variant.temporaries.append_range(launch.scratch);
     if (combine) {
       variant.steps.push_back({.tasks = combine->grid,
                                .narrow = NarrowIndexMargin(Block{combine->grid}).range().min >= 0});
-      std::ranges::copy(combine->scratch, std::back_inserter(variant.temporaries));
+      variant.temporaries.append_range(combine->scratch);
     }
     return ir::ProvesNonNegative(margin);
   }

@@ -52,7 +52,7 @@ std::vector<Length> Lengths(std::span<const Sweep> sweeps, int most_lanes,
                             Assumptions& assumptions) {
   std::vector<Length> lengths;
   for (const Sweep& first : sweeps) {
-    if (std::ranges::count(lengths, first.Count(), &Length::count) > 0) continue;
+    if (std::ranges::contains(lengths, first.Count(), &Length::count)) continue;
     const auto weight = [&](const Sweep& sweep) {
       return sweep.Count() == first.Count() && WidestPack(sweep) > 1
                  ? TotalCost(Expressions(sweep.body))

@@ -115,7 +115,7 @@ class Teams {
   bool WritesScratch(const Block& block) const {
     bool writes = false;
     ForEach(block, [&](const Stmt& stmt) {
-      writes |= stmt.target && std::ranges::count(scratch_, stmt.target->buffer) > 0;
+      writes |= stmt.target && std::ranges::contains(scratch_, stmt.target->buffer);
     });
     return writes;
   }

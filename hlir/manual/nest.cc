@@ -170,7 +170,7 @@ class Applier {
     if (loop.mapping != Mapping::kSerial)
       Fail("an earlier step has already said how loop '{}' runs", loop.name);
     const bool is_single = mapping == Mapping::kVector || mapping >= Mapping::kThreadY;
-    if (is_single && std::ranges::count(nest_.loops, mapping, &Loop::mapping) > 0)
+    if (is_single && std::ranges::contains(nest_.loops, mapping, &Loop::mapping))
       Fail("another loop already runs that way; fuse the two first");
     loop.mapping = mapping;
     if (loop.reduces && (loop.IsTask() || loop.IsThread())) {

@@ -243,7 +243,7 @@ Values Compute(const OpContext& op) {
   for (size_t i = 0; i < shape.size(); ++i) vars.push_back(IndexOperand(op, i, "an index"));
   const Expr element = Element(op, shape.size(), "the body's result");
   for (const int id : element->uses) {
-    op.Require(id < 0 || std::ranges::count(vars, id, &Index::id) > 0,
+    op.Require(id < 0 || std::ranges::contains(vars, id, &Index::id),
                "the body uses an index that belongs to another body");
   }
   const size_t first = op.graph().definitions.size();

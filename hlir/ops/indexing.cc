@@ -65,7 +65,7 @@ Values Slice(const OpContext& op) {
   const std::vector<size_t> dropped = op.Axes("decrease_axis", x.rank());
   Indices shape;
   for (size_t axis = 0; axis < x.rank(); ++axis) {
-    if (std::ranges::count(dropped, axis) == 0) {
+    if (!std::ranges::contains(dropped, axis)) {
       shape.push_back(lengths[axis]);
     } else {
       op.RequireEqual(lengths[axis], 1, "can drop axis {} only at size 1, got shape {}", axis,
@@ -75,7 +75,7 @@ Values Slice(const OpContext& op) {
   return {op.Compute(shape, [&](const Indices& i) {
     Indices from = slicing.firsts;
     for (size_t axis = 0, next = 0; axis < x.rank(); ++axis) {
-      if (std::ranges::count(dropped, axis) == 0)
+      if (!std::ranges::contains(dropped, axis))
         from[axis] = from[axis] + i[next++] * slicing.steps[axis];
     }
     return x(from);

@@ -35,7 +35,7 @@ Values Squeeze(const OpContext& op) {
   const std::vector<size_t> axes = op.Axes("axes", x.rank());
   Indices shape;
   for (size_t i = 0; i < x.rank(); ++i) {
-    if (axes.empty() ? x.shape[i] != 1 : std::ranges::count(axes, i) == 0) {
+    if (axes.empty() ? x.shape[i] != 1 : !std::ranges::contains(axes, i)) {
       shape.push_back(x.shape[i]);
     } else {
       op.RequireEqual(x.shape[i], 1, "axis {} must have size 1, got shape {}", i, x.shape);
@@ -44,7 +44,7 @@ Values Squeeze(const OpContext& op) {
   return {op.Compute(shape, [&](Indices i) {
     if (axes.empty()) return x(Delinearize(Linearize(i, shape), x.shape));
     for (size_t axis = 0; axis < x.rank(); ++axis) {
-      if (std::ranges::count(axes, axis) > 0) i.insert(i.begin() + std::ptrdiff_t(axis), 0);
+      if (std::ranges::contains(axes, axis)) i.insert(i.begin() + std::ptrdiff_t(axis), 0);
     }
     return x(i);
   })};
@@ -56,7 +56,7 @@ Values ExpandDims(const OpContext& op) {
   const std::vector<size_t> axes = op.Axes("axes", rank);
   Indices shape(rank, 1);
   for (size_t i = 0, next = 0; i < rank; ++i) {
-    if (std::ranges::count(axes, i) == 0) shape[i] = x.shape[next++];
+    if (!std::ranges::contains(axes, i)) shape[i] = x.shape[next++];
   }
   return {Reshaped(op, x, shape)};
 }
@@ -131,16 +131,16 @@ Value Concatenated(const OpContext& op, const Values& parts, size_t axis) {
   shape[axis] = starts.back();
   return op.Compute(shape, [&](const Indices& i) {
     const auto before = [&](size_t part) { return IsLess(op.context(), i[axis], starts[part]); };
-    const auto among = [&](const auto& self, size_t begin, size_t end) -> Expr {
+    const auto among = [&](this const auto& self, size_t begin, size_t end) -> Expr {
       if (const size_t middle = (begin + end) / 2; middle > begin) {
-        const Expr left = self(self, begin, middle);
-        return Select(before(middle), left, self(self, middle, end));
+        const Expr left = self(begin, middle);
+        return Select(before(middle), left, self(middle, end));
       }
       Indices from = i;
       from[axis] = i[axis] - starts[begin];
       return Guarded(parts[begin](from), ~before(begin) & before(end));
     };
-    return among(among, 0, parts.size());
+    return among(0, parts.size());
   });
 }
 

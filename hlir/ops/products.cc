@@ -11,7 +11,7 @@ Indices Part(const Indices& all, size_t begin, size_t end) {
   return {all.begin() + std::ptrdiff_t(begin), all.begin() + std::ptrdiff_t(end)};
 }
 Indices Joined(Indices first, const Indices& second) {
-  first.insert(first.end(), second.begin(), second.end());
+  first.append_range(second);
   return first;
 }
 Indices BatchOf(const Indices& shape, size_t own_axes) {

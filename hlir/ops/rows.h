@@ -18,7 +18,7 @@ class Rows {
   Rows(const OpContext& op, const Indices& shape, std::span<const size_t> axes)
       : op_(op), shape_(shape) {
     for (size_t axis = 0; axis < shape.size(); ++axis) {
-      (std::ranges::count(axes, axis) > 0 ? along_ : kept_).push_back(axis);
+      (std::ranges::contains(axes, axis) ? along_ : kept_).push_back(axis);
     }
   }
 

@@ -5,6 +5,9 @@ import pytest
 
 # A cached compilation reports no registers or spills.
 os.environ["CUDA_CACHE_DISABLE"] = "1"
+# Hugging Face's HTTP client overflows on a timeout of 2^31 ms, and mirrors advise longer ones.
+if int(os.environ.get("HF_HUB_ETAG_TIMEOUT", 0)) > 86400:
+    os.environ["HF_HUB_ETAG_TIMEOUT"] = "86400"
 
 
 @pytest.fixture(autouse=True, scope="session")

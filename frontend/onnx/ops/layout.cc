@@ -7,7 +7,7 @@ Results Reshape(Node& n) {
   Shape shape = n.Sizes(1);
   // Exporters take a size such as "n - 1" to be positive, where we have clamped it.
   for (Size& size : shape) {
-    if (!size.IsConstant() && std::ranges::count(n[0].shape(), Max(size, 0)) > 0)
+    if (!size.IsConstant() && std::ranges::contains(n[0].shape(), Max(size, 0)))
       size = Max(size, 0);
   }
   return n.Flag("allowzero") ? Reshaped(n[0], shape) : n.b.Reshape(n[0], shape);

@@ -47,7 +47,7 @@ struct Region {
           ends[k] == -1)
         ends[k] = -kMaxSize;
       // x[-1] is saved as x[-1:0].
-      if (std::ranges::count(dropped, axes[k]) > 0)
+      if (std::ranges::contains(dropped, axes[k]))
         ends[k] = starts[k] == -1 ? kMaxSize : starts[k] + 1;
     }
   }
