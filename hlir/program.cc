@@ -6,14 +6,6 @@
 namespace tenfuse::hlir {
 namespace {
 
-Argument Import(ir::Context& context, Argument argument) {
-  if (auto* size = std::get_if<Index>(&argument)) *size = ir::Import(context, *size);
-  if (auto* sizes = std::get_if<Indices>(&argument)) {
-    for (Index& size : *sizes) size = ir::Import(context, size);
-  }
-  return argument;
-}
-
 std::vector<bool> NeededOperations(const ProgramData& program) {
   size_t end = 0;
   for (const Operation& operation : program.operations) end += operation.result_count;
@@ -77,6 +69,17 @@ bool IsNewerThan(Index size, size_t value_number) {
                              [&](size_t source) { return source >= value_number; });
 }
 
+Operation MapSizes(Operation operation, const std::function<Index(Index)>& change) {
+  const auto map = [&](Argument& argument) {
+    if (auto* size = std::get_if<Index>(&argument)) *size = change(*size);
+    if (auto* sizes = std::get_if<Indices>(&argument))
+      std::ranges::transform(*sizes, sizes->begin(), change);
+  };
+  for (Argument& operand : operation.operands) map(operand);
+  for (auto& [name, value] : operation.attributes) map(value);
+  return operation;
+}
+
 Graph Decompose(const ProgramData& program) {
   Graph graph;
   std::vector<Value> values;
@@ -88,8 +91,8 @@ Graph Decompose(const ProgramData& program) {
       values.resize(values.size() + operation.result_count);
       continue;
     }
-    for (Argument& operand : operation.operands) operand = Import(*graph.context, operand);
-    for (auto& [name, value] : operation.attributes) value = Import(*graph.context, value);
+    operation = MapSizes(std::move(operation),
+                         [&](Index size) { return ir::Import(*graph.context, size); });
     Values results = Apply(graph, operation, values);
     if (results.size() != operation.result_count)
       Fail("{}: has {} results, not {}", operation.name, results.size(), operation.result_count);

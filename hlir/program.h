@@ -45,6 +45,9 @@ std::vector<size_t> SourcesOf(const Operation& operation);
 // Whether it depends on data that is found by the value with this number, or a later one.
 bool IsNewerThan(Index size, size_t value_number);
 
+// The operation with each size among its operands and attributes changed.
+Operation MapSizes(Operation operation, const std::function<Index(Index)>& change);
+
 // Runs the strategies of the operations that the outputs need, in a context of the graph's own.
 Graph Decompose(const ProgramData& program);
 

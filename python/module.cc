@@ -1,4 +1,5 @@
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -46,6 +47,8 @@ void BindProgram(nb::module_& module) {
                    "Each input's name, dtype and shape.")
       .def_prop_ro("input_names", &Program::InputNames)
       .def_prop_ro("output_names", &Program::OutputNames)
+      .def("with_sizes", &Program::WithSizes, "sizes"_a,
+           "The same graph, with a number or another name in place of some of its inputs' symbols.")
       .def("save", &Program::Save, "path"_a, Unlocked(),
            "Writes a file that this and every later release can load.")
       .def("__getstate__", ToBytes)

@@ -37,6 +37,8 @@ class Program {
     named.output_names_ = std::move(names);
     return named;
   }
+  // The same graph, with a number or another name in place of some of its inputs' symbols.
+  Program WithSizes(const std::map<std::string, Size>& sizes) const;
   // All inputs in order, from the first few and the rest by name.
   std::vector<Tensor> OrderInputs(std::vector<Tensor> first,
                                   const std::map<std::string, Tensor>& named) const;

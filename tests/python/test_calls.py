@@ -213,3 +213,36 @@ def test_the_default_thread_count_follows_affinity():
         assert tenfuse.compile(build(lambda b, x: -x, X)).threads == 1
     finally:
         os.sched_setaffinity(0, allowed)
+
+
+def test_a_program_takes_numbers_and_names_for_its_symbols():
+    b = tenfuse.NetBuilder()
+    x, y = b.create_input("float32", ["a", "k"], "x"), b.create_input("float32", ["b", "m"], "y")
+    program = b.build([b.reshape(x @ b.transpose(y, [1, 0]), [x.shape[0] * y.shape[0]])])
+    fixed = program.with_sizes({"k": 3, "m": 3, "b": "a"})
+    assert [shape for *_, shape in fixed.inputs] == [("a", 3), ("a", 3)]
+    assert program.inputs[1][2] == ("b", "m")
+    data = random((5, 3))
+    assert_matches(tenfuse.compile(fixed)(data, data)[0], (data @ data.T).ravel())
+    for sizes, message in [
+        ({"n": 1}, "no input has the size 'n'"),
+        ({"k": -2}, "needs a name or a number"),
+        ({"k": 3, "m": 4}, "matmul"),
+    ]:
+        with pytest.raises(tenfuse.Error, match=message):
+            program.with_sizes(sizes)
+    with pytest.raises(tenfuse.Error, match="must list its axes"):
+        b.build([b.squeeze(x)]).with_sizes({"a": 1})
+
+
+def test_sizes_are_worked_out_again_for_another_shape_or_program():
+    graphs = lambda b, x: b.concat([x, x], 0), lambda b, x: x[1:]
+    twice, shorter = (tenfuse.compile(build(g, random(4), mode="symbolic")) for g in graphs)
+    for n in (4, 4, 7, 4):
+        x = random(n)
+        for _ in range(2):
+            assert_matches(twice(x)[0], np.tile(x, 2))
+        assert_matches(shorter(x)[0], x[1:])
+        with pytest.raises(tenfuse.Error, match="rank"):
+            shorter(x[None])
+        assert_matches(shorter(x)[0], x[1:])

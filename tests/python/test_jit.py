@@ -413,3 +413,24 @@ def test_the_manuals_examples_run():
         exec(code, names)
     assert names["normalise"].kernel_count == 1
     assert_matches(names["newton_sqrt"](np.array([4.0, 9.0])), np.array([2.0, 3.0]))
+
+
+def test_the_first_calls_short_axes_get_an_executable_of_their_own(monkeypatch):
+    programs = []
+
+    def compile_and_note(program, **options):
+        programs.append(program)
+        return tenfuse.compile(program, **options)
+
+    monkeypatch.setattr("tenfuse.tracing.jitted.compile", compile_and_note)
+    shapes = [
+        [(5, 1, 3), (1, 40, 3), (40,)],
+        [(7, 1, 3), (1, 40, 3), (40,)],
+        [(9, 1, 3), (1, 50, 3), (50,)],
+        [(9, 1, 3), (1, 50, 3), (1,)],
+        [(2, 6, 4), (2, 6, 1), (6,)],
+    ]
+    calls = [tuple(random(shape, seed=i) for i, shape in enumerate(each)) for each in shapes]
+    agrees(formula("((x - y) ** 2).sum(2) * w", "x, y, w"), *calls)
+    _, likely = programs
+    assert [shape for *_, shape in likely.inputs[:2]] == [("x_dim0", 1, 3), (1, "y_dim1", 3)]

@@ -1,5 +1,6 @@
 """Ends a trace: compiles it, and writes the host code that delivers its results and its changes."""
 
+import contextlib
 import dataclasses
 import enum
 import itertools
@@ -11,6 +12,7 @@ import numpy as np
 from tenfuse._core import Error, Executable, Program
 from tenfuse.tracing.array import Array
 from tenfuse.tracing.libraries import package_of
+from tenfuse.tracing.likely_sizes import likely_sizes
 from tenfuse.tracing.number import Number
 from tenfuse.tracing.sources import Sources
 from tenfuse.tracing.trace import Trace
@@ -99,8 +101,15 @@ class Results:
         if not self._outputs:
             return None, self._lines
         trace, host = self._trace, self._host
-        executable = compile_program(trace.builder.build(self._outputs))
-        inputs = [trace.sources[name] for name in trace.inputs]
+        program = trace.builder.build(self._outputs)
+        executable = compile_program(program)
+        callee = host.constant(executable)
+        sizes, condition = likely_sizes(trace)
+        with contextlib.suppress(Error):  # If they do not fit together, the call will say so.
+            if sizes:
+                faster = compile_program(program.with_sizes(sizes))
+                callee = f"({host.constant(faster)} if {condition} else {callee})"
+        inputs = ", ".join(trace.sources[name] for name in trace.inputs)
         written = [each.source for each in self._changed]
         lines = [
             host.call(_require_apart, a, b)
@@ -108,10 +117,10 @@ class Results:
             if a in written or b in written
         ]
         if len(written) == len(self._outputs):
-            lines.append(host.call(executable, *inputs, f"out=[{', '.join(written)}]"))
+            lines.append(f"{callee}({inputs}, out=[{', '.join(written)}])")
         else:
             names = "".join(f"_r{i}, " for i in range(len(self._outputs)))
-            lines.append(f"{names}= {host.call(executable, *inputs)}")
+            lines.append(f"{names}= {callee}({inputs})")
             lines += [f"{source}[...] = _r{i}" for i, source in enumerate(written)]
         return executable, lines + self._lines
 
