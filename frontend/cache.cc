@@ -110,9 +110,8 @@ class Entry {
     }
   }
 
-  // False if the disk is full or read-only.
   template <typename Answer>
-  bool Write(const Answer& answer, int64_t most_bytes) const {
+  void Write(const Answer& answer, int64_t most_bytes) const {
     runtime::Encoder encoder;
     encoder.Put(key_);
     encoder.Put(answer);
@@ -122,9 +121,8 @@ class Entry {
           path_, runtime::Keeping::kPrivateAndDisposable,
           [&](const runtime::Sink& sink) { encoder.document.Write(kEntryFormat, sink); });
       Trim(path_.parent_path(), most_bytes);
-      return true;
-    } catch (const std::runtime_error&) {
-      return false;
+    } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch)
+      // A full or read-only disk only makes the next start slower.
     }
   }
 

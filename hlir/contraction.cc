@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "hlir/lower.h"
 #include "ir/prover.h"
 #include "support/check.h"
 
@@ -172,23 +173,9 @@ ir::Block EpilogueAt(const Kernel& kernel, const Contraction& product, const Con
   place.Replace(product.rows, at.rows);
   place.Replace(product.columns, at.columns);
   const size_t last = LastContraction(kernel).value_or(0);
-  const std::vector<Indices> points = EpiloguePoints(kernel, last).value_or(std::vector<Indices>());
-  std::unordered_map<const Buffer*, Expr> values;
-  ir::Block body;
-  for (size_t i = 0; i < points.size(); ++i) {
-    const Stage& stage = kernel.stages[last + i];
-    const Definition& definition = *stage.definition;
-    const Indices point = place(points[i]);
-    values[definition.buffer] =
-        i == 0
-            ? sum
-            : ReplaceLoads(Substitute(definition.body, definition.Axes(), point), [&](Expr load) {
-                return values.contains(load->buffer) ? values[load->buffer] : earlier(load);
-              });
-    if (stage.stored)
-      body.push_back(Store(ir::Load(definition.buffer, point), values[definition.buffer]));
-  }
-  return body;
+  std::vector<Indices> points = EpiloguePoints(kernel, last).value_or(std::vector<Indices>());
+  for (Indices& point : points) point = place(point);
+  return StoreAndFollow(std::span(kernel.stages).subspan(last), points, sum, earlier);
 }
 
 }  // namespace tenfuse::hlir

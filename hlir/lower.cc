@@ -208,6 +208,26 @@ Block Lower(const Kernel& kernel) {
   return Lowering(kernel, {}).Finish([](const Block& block) { return block; });
 }
 
+Block StoreAndFollow(std::span<const Stage> stages, std::span<const Indices> points, Expr value,
+                     const std::function<Expr(Expr)>& earlier) {
+  std::unordered_map<const Buffer*, Expr> values;
+  Block stores;
+  for (size_t i = 0; i < stages.size(); ++i) {
+    const Definition& each = *stages[i].definition;
+    const Indices& point = points[std::min(i, points.size() - 1)];
+    if (i > 0) {
+      value = ReplaceLoads(Substitute(each.body, each.Axes(), point), [&](Expr load) {
+        return values.contains(load->buffer) ? values[load->buffer]
+               : earlier                     ? earlier(load)
+                                             : Expr();
+      });
+    }
+    values[each.buffer] = value;
+    if (stages[i].stored) stores.push_back(Store(ir::Load(each.buffer, point), value));
+  }
+  return stores;
+}
+
 Definition CombinedChunks(const Definition& whole, const Buffer* partial) {
   Definition combined{whole.buffer, {}, {partial->shape[0]}, whole.combine};
   Indices axes = combined.Axes();

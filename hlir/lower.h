@@ -13,6 +13,11 @@ DType AccumulatorType(const Definition& reduction);
 // No axis may be spanned.
 ir::Block Lower(const Kernel& kernel);
 
+// Stores `value` as the first stage's element, and the elements of the maps that follow from it.
+// Each stage is at its own point, or all are at one. `earlier` may replace their other loads.
+ir::Block StoreAndFollow(std::span<const Stage> stages, std::span<const Indices> points, Expr value,
+                         const std::function<Expr(Expr)>& earlier = {});
+
 // The reduction again, from the results of its chunks, which are on `partial`'s first axis.
 Definition CombinedChunks(const Definition& whole, const Buffer* partial);
 

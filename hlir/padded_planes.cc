@@ -11,7 +11,7 @@ namespace {
 
 // Up to these widths. The borders of wider planes are cut off their loops, unless those are too
 // long.
-constexpr int64_t kNarrowPlane = 40;
+constexpr int64_t kNarrowPlane = 64;
 constexpr int64_t kPlaneInCache = 256;
 constexpr int64_t kFewTaps = 9;
 constexpr int64_t kMostTaps = 49;

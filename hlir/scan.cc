@@ -27,17 +27,10 @@ ScanLoops::ScanLoops(const Kernel& kernel)
     point.push_back(index);
 
   running_ = FlatLoad(context_.NewBuffer("running", dtype, {}, ir::Scope::kThread), 0);
-  std::unordered_map<const Buffer*, Expr> values;
-  for (const Stage& stage : kernel.stages) {
-    const Definition& each = *stage.definition;
-    const Expr value = ReplaceLoads(Substitute(each.body, each.Axes(), point), [&](Expr load) {
-      return values.contains(load->buffer) ? values[load->buffer] : Expr();
-    });
-    if (each.scan) term_ = ir::FlattenAccesses({Store(running_, value)})[0].value;
-    values[each.buffer] = each.scan ? running_ : value;
-    if (stage.stored) stores_.push_back(Store(ir::Load(each.buffer, point), values[each.buffer]));
-  }
-  stores_ = FlattenAccesses(stores_);
+  term_ = ir::FlattenAccesses(
+              {Store(running_, Substitute(definition.body, definition.Axes(), point))})[0]
+              .value;
+  stores_ = FlattenAccesses(StoreAndFollow(kernel.stages, {&point, 1}, running_));
 }
 
 void ScanLoops::CutInto(Index chunks) {

@@ -11,7 +11,7 @@ namespace tenfuse::codegen {
 using runtime::CpuLevel;
 
 CpuTarget HostCpu() {
-  if (runtime::HostLevel() < CpuLevel::kSse42) Fail("tenfuse needs a processor with SSE4.2");
+  runtime::RequireSse42();
   static const std::string name = llvm::sys::getHostCPUName().str();
   CpuTarget host = CpuWith(Name(runtime::HostLevel()));
   host.tuning = name;

@@ -40,7 +40,7 @@ Block InnerLoops(const Block& block) {
 }
 
 // Whether four copies of the body would want more than 16 registers: for its accumulators and what
-// its inner loops keep, or for a stencil's many loads.
+// its inner loops keep, or for a stencil's many loads, or to pick apart a strided one.
 bool IsCrowded(const Stmt& loop) {
   constexpr size_t kMostKept = 3;
   constexpr size_t kMostLoads = 7;
@@ -53,6 +53,8 @@ bool IsCrowded(const Stmt& loop) {
   size_t loads = 0;
   for (const Expr access : Accesses(loop.body)) {
     if (!access.Uses(loop.var) || access->buffer->IsLocal()) continue;
+    if (AsLinear(access.offset(), loop.var).value_or(ir::Linear{}).stride.constant() > 2)
+      return true;
     ++loads;
     if (!inner.empty() && std::ranges::none_of(inner, [&](Index var) { return access.Uses(var); }))
       kept.insert(access.node());

@@ -76,7 +76,7 @@ Launch ScheduleTiles(const Kernel& kernel, const TilePlan& plan, const Assumptio
                                  at[1] * tile.height(), at[2] * tile.width()};
   Expr sum = tile.NewSums("sums", product.left.dtype());
   Block work = InRuns(tile, product, origin, sum);
-  work.push_back(tile.Finish(kernel, product, origin, sum, [](Expr) { return Expr(); }));
+  work.push_back(tile.Finish(kernel, product, origin, sum));
   Append(block, FlattenAccesses(GuardAfterChecks(work)));
   return {grid.Launch(block),
           fmt::format("product in {} x {} tiles of shared memory", tile.height(), tile.width())};

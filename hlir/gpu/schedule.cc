@@ -25,6 +25,7 @@ constexpr int64_t kMostBlocksOfChunks = 1024;
 constexpr int64_t kMostChunks = 16384;
 constexpr int64_t kTermsPerChunk = 16;  // Keeps partial results small beside the input.
 constexpr int64_t kWorthTwoLaunches = 1 << 15;
+constexpr int64_t kShortRow = 64;
 constexpr int64_t kColumnsPerBlock = 32;
 
 // The inner loops' iterations at one point of the outer axes.
@@ -64,7 +65,8 @@ class Scheduler {
     // With whole rows, inner loops would need all the row's values at once.
     Index whole = Max(1 - count, kWorthTwoLaunches - work);
     if (InnerLength(kernel_) != 1) whole = ir::ProvesAtMost(work, kWorkPerBlock) ? 0 : -1;
-    if (CountOf(kernel_, true) == 1) whole = 0;
+    const Index spanned = CountOf(kernel_, true);
+    if (spanned == 1 || ir::ProvesAtMost(spanned * InnerLength(kernel_), kShortRow)) whole = 0;
     if (!ir::ProvesAtMost(whole, -1)) Add({.margin = whole}, LowerWholeRows(kernel_), {});
     if (!ir::ProvesNonNegative(whole)) {
       const ChunkedLoops loops = LowerInChunks(kernel_, count);

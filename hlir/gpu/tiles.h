@@ -41,7 +41,7 @@ class BlockTile {
                      Expr sum) const;
   // Runs the kernel's epilogue on the sums that lie inside the product.
   ir::Stmt Finish(const Kernel& kernel, const Contraction& product, const Origin& origin, Expr sum,
-                  const std::function<Expr(Expr)>& earlier) const;
+                  const std::function<Expr(Expr)>& earlier = {}) const;
 
   // The axes at a place. One past the edge, in a tile of this `unit`, repeats the last.
   static Indices PointAt(Index place, const Indices& axes, int64_t unit);

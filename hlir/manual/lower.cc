@@ -121,20 +121,8 @@ Block ManualLowering::Stage(const Buffer* tensor, size_t depth, ManualNest& nest
 // Stores one finished element, and those of the maps that follow it.
 Block ManualLowering::Keep(const ir::Stmt& statement, Expr value) const {
   const Indices point = statement.target.indices();
-  std::unordered_map<const Buffer*, Expr> values;
-  Block stores;
-  for (const hlir::Stage& stage :
-       std::span(kernel_.stages).subspan(&scheduled_ - kernel_.stages.data())) {
-    const Definition& each = *stage.definition;
-    if (&stage != &scheduled_) {
-      value = ReplaceLoads(Substitute(each.body, each.Axes(), point), [&](Expr load) {
-        return values.contains(load->buffer) ? values[load->buffer] : Expr();
-      });
-    }
-    values[each.buffer] = value;
-    if (stage.stored) stores.push_back(Store(ir::Load(each.buffer, point), value));
-  }
-  return stores;
+  return StoreAndFollow(std::span(kernel_.stages).subspan(&scheduled_ - kernel_.stages.data()),
+                        {&point, 1}, value);
 }
 
 Block ManualLowering::Unrolled(const Loop& loop, const Block& body) {

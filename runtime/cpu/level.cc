@@ -1,5 +1,7 @@
 #include "runtime/cpu/level.h"
 
+#include "support/check.h"
+
 namespace tenfuse::runtime {
 
 CpuLevel HostLevel() {
@@ -10,6 +12,10 @@ CpuLevel HostLevel() {
     return __builtin_cpu_supports("x86-64-v2") ? CpuLevel::kSse42 : CpuLevel::kBaseline;
   }();
   return level;
+}
+
+void RequireSse42() {
+  if (HostLevel() < CpuLevel::kSse42) Fail("tenfuse needs a processor with SSE4.2");
 }
 
 std::string_view Name(CpuLevel level) {

@@ -7,6 +7,7 @@
 namespace tenfuse::runtime {
 
 CpuLevel HostLevel();
+void RequireSse42();
 // As a target spells it: "avx2".
 std::string_view Name(CpuLevel level);
 

@@ -58,9 +58,7 @@ class CpuVisit final : public Visit {
 
 class CpuMachine final : public Machine {
  public:
-  explicit CpuMachine(int threads) : threads_(threads) {
-    if (HostLevel() < CpuLevel::kSse42) Fail("tenfuse needs a processor with SSE4.2");
-  }
+  explicit CpuMachine(int threads) : threads_(threads) { RequireSse42(); }
 
   std::unique_ptr<Visit> Begin(const Signature&, std::span<const Tensor>, std::span<const Tensor>,
                                Stream) const override {

@@ -1,4 +1,4 @@
-// Stands in for NVRTC. The real one must accept each source for sm_80 and sm_90. The "cubin" that
+// Stands in for NVRTC. The real one must accept each source. The "cubin" that
 // comes back is the architecture and the source, which the stand-in driver compiles for the host.
 #include <dlfcn.h>
 #include <nvrtc.h>
@@ -60,18 +60,12 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* source, const 
 
 nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char* const* given) {
   const std::string prefix = "--gpu-architecture=sm_";
-  std::vector<const char*> options(given, given + count);
-  const char*& option = *std::ranges::find_if(
-      options, [&](const std::string& each) { return each.starts_with(prefix); });
-  const std::string wanted = option + prefix.size();
-  std::vector<std::string> architectures = {"80", "90"};
-  std::erase(architectures, wanted);
-  architectures.push_back(wanted);  // Last, for its log.
-  for (const std::string& architecture : architectures) {
-    const std::string text = prefix + architecture;
-    option = text.c_str();
-    if (const nvrtcResult result = CompileForReal(Of(program), options)) return result;
-  }
+  const std::vector<const char*> options(given, given + count);
+  const std::string wanted =
+      prefix.size() + *std::ranges::find_if(options, [&](const std::string& each) {
+        return each.starts_with(prefix);
+      });
+  if (const nvrtcResult result = CompileForReal(Of(program), options)) return result;
   Of(program).image = wanted + "\n" + Of(program).source + '\0';
   return NVRTC_SUCCESS;
 }

@@ -222,3 +222,21 @@ def test_the_emulator_catches_a_planted_fault(graph, shape, old, new, fault):
     with planted, pytest.raises(tenfuse.Error, match=fault):
         executable(x)
     assert np.isfinite(compiled(graph, x)(x)[0]).all()
+
+
+def mixture(b, x, centres):
+    return b.reduce_sum(b.exp(-b.reduce_sum(b.abs(x - centres), [2])), [1])
+
+
+@pytest.mark.parametrize(
+    ("graph", "shapes"),
+    [
+        (mixture, [(4200, 1, 5), (7, 5)]),
+        (lambda b, x: b.softmax(x, [1]), [(2, 9, 2100)]),
+        (lambda b, x, w: b.conv2d(x, w, paddings=[1, 1], groups=3), [(2, 3, 30, 31), (3, 1, 3, 3)]),
+    ],
+)
+def test_one_thread_takes_short_inner_loops(graph, shapes):
+    arrays = [random(shape, seed=seed) for seed, shape in enumerate(shapes)]
+    assert "schedule: map (" in compiled(graph, *arrays).explain()
+    check(graph, *arrays, modes=["static"])

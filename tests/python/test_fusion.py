@@ -137,3 +137,20 @@ def test_columns_that_outgrow_the_cache_are_not_walked_strip_by_strip():
 
     check(graph, random([500, 40]), kernels=1)
     check(graph, random([3000, 40]), kernels=2, modes=["static"])
+
+
+def test_a_stencil_converts_its_source_itself():
+    def graph(b, x):
+        wide = b.cast(x, "float32") * 0.5
+        return sum((wide[i : i - 8] for i in range(8)), wide[8:])
+
+    check(graph, random(100, "int16"), kernels=1)
+
+
+def test_a_few_huge_planes_are_shared_among_threads():
+    b = tenfuse.NetBuilder()
+    x = b.create_input("float32", ["n", 1024, 32, 10])
+    program = b.build([x - b.reduce_mean(x, [1, 3], True)])
+    executable, data = tenfuse.compile(program), random((1, 1024, 32, 10))
+    assert "could not keep the threads busy" in executable.explain()
+    assert_matches(executable(data)[0], data - data.mean((1, 3), "d", keepdims=True).astype("f"))

@@ -193,3 +193,14 @@ def test_threads_share_the_terms_of_a_small_result(terms):
     assert "chunks of terms" in executables[0].explain()
     assert_matches(executables[0](x, y), tenfuse.interpret(program, x, y))
     assert_matches(executables[0](x, y), executables[1](x, y), exact=True)
+
+
+def test_weights_that_stream_past_a_few_columns():
+    b = tenfuse.NetBuilder()
+    x, w = b.create_input("float32", ["n", 40]), b.create_input("float32", [301, 40])
+    program, weights = b.build([b.matmul(x, w, False, True)]), random((301, 40), seed=1)
+    for target in instruction_sets():
+        executable = tenfuse.compile(program, target)
+        for n in (3, 8, 9, 16, 17, 32, 33, 64, 65, 81, 100):
+            data = random((n, 40))
+            assert_matches(executable(data, weights)[0], product(data, weights.T))
