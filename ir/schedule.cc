@@ -198,7 +198,7 @@ Block Unroll(const Stmt& loop) {
   return block;
 }
 
-Block Distribute(const Stmt& loop, Index most_trips) {
+Block Distribute(const Stmt& loop, Index most_trips, bool end_apart) {
   // Running the iterations in step, as lanes do, needs the same independence.
   RequireIndependence(loop, Mapping::kVector, "distribute");
   Block declarations;
@@ -208,6 +208,13 @@ Block Distribute(const Stmt& loop, Index most_trips) {
       loops.push_back(For(loop.var, loop.carries, {}));
     }
     (stmt.Is(Stmt::Kind::kDeclare) ? declarations : loops.back().body).push_back(std::move(stmt));
+  }
+  Block& body = loops.back().body;
+  if (const auto last = std::ranges::find_last_if(body, &Stmt::IsLoop);
+      end_apart && last.size() > 1) {
+    Stmt end = For(loop.var, loop.carries, Block(last.begin() + 1, last.end()));
+    body.erase(last.begin() + 1, last.end());
+    loops.push_back(std::move(end));
   }
   Append(declarations, std::move(loops));
   return declarations;

@@ -25,9 +25,10 @@ Stmt Reorder(const Stmt& loop, std::span<const Index> order);
 // The extent must be constant.
 Block Unroll(const Stmt& loop);
 
-// One loop for each loop in the body. Each iteration keeps its own copy of the locals, so the
-// extent must never exceed the size `most_trips`.
-Block Distribute(const Stmt& loop, Index most_trips);
+// One loop for each loop in the body, and with `end_apart` one for what follows the last. Each
+// iteration keeps its own copy of the locals, so the extent must never exceed the size
+// `most_trips`.
+Block Distribute(const Stmt& loop, Index most_trips, bool end_apart = false);
 
 Stmt Parallelize(Stmt loop);
 

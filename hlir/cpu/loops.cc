@@ -5,6 +5,7 @@
 #include <array>
 #include <bit>
 
+#include "hlir/contraction.h"
 #include "hlir/cpu/vector_plan.h"
 #include "hlir/schedule.h"
 #include "ir/prover.h"
@@ -22,7 +23,33 @@ using ir::Stmt;
 
 constexpr int kMaxInterleave = 4;
 constexpr int64_t kMaxGroup = 8;
+constexpr int kCostlyEnd = 12;
 constexpr int64_t kCachedElements = 1 << 18;
+
+bool Widens(const Stmt& loop) {
+  return std::ranges::any_of(FixedAccumulations(loop), [](const Stmt& stmt) {
+    return stmt.value.dtype() != stmt.target.dtype();
+  });
+}
+
+// Vectors that go down a few dozen long rows make more streams than the processor follows.
+void PrefetchAcross(Stmt& vectors, Index elements) {
+  constexpr int64_t kBytesAhead = 128;
+  for (Stmt& rows : vectors.body) {
+    if (!rows.IsLoop() || IsShort(rows) || std::ranges::any_of(rows.body, &Stmt::IsLoop) ||
+        ir::ProvesAtMost(elements * rows.extent(), kCachedElements))
+      continue;
+    for (const Expr access : Accesses(rows.body)) {
+      const int64_t ahead = kBytesAhead / ByteSize(access.dtype());
+      const auto along = AsLinear(access.offset(), vectors.var);
+      const auto down = AsLinear(access.offset(), rows.var);
+      if (!access->buffer->IsLocal() && along && down && along->stride == 1 &&
+          Hint(down->stride) > 2.0 * static_cast<double>(ahead) &&
+          Collect(access, ir::Op::kLoad).size() == 1)
+        rows.body.push_back(Prefetch(FlatLoad(access->buffer, access.offset() + ahead)));
+    }
+  }
+}
 
 // The loops that stay inside a vector loop.
 Block InnerLoops(const Block& block) {
@@ -30,7 +57,9 @@ Block InnerLoops(const Block& block) {
   for (Stmt stmt : block) {
     const bool unroll = stmt.IsLoop() && IsShort(stmt);
     if (unroll) {
-      Append(result, InnerLoops(Unroll(stmt)));
+      // Terms are widened once, and not one by one.
+      for (const Stmt& each : Widens(stmt) ? CacheAccumulators(stmt) : Block{stmt})
+        Append(result, each.IsLoop() ? InnerLoops(Unroll(each)) : Block{each});
       continue;
     }
     stmt.body = InnerLoops(stmt.body);
@@ -184,6 +213,11 @@ class LoopScheduler {
     order.append_range(inside);
     // What is left starts at the partner, or else at the loop around the vector loop, if any.
     Stmt rest = Reorder(loop, order);
+    if (knobs_.prefetches != 0) {
+      Stmt* vectors = &rest;
+      while (vectors->var != *plan.vector) vectors = vectors->body.data();
+      PrefetchAcross(*vectors, PointsOf(order));
+    }
     while (rest.var != *plan.vector && rest.body[0].var != *plan.vector) rest = Enter(nested, rest);
     nested.body = plan.tiled ? Transposed(nested, rest, plan)
                              : AlongRows(nested, rest, plan, outermost ? TaskSize(nest, plan) : 0);
@@ -226,8 +260,14 @@ class LoopScheduler {
       length = Max(length, trips);
       ++passes;
     }
+    // What follows the last pass is worth a vector across the rows, if it is costly.
+    const auto last = std::ranges::find_last_if(rows.body, &Stmt::IsLoop);
+    const bool has_costly_end =
+        !last.empty() && TotalCost(Expressions(Block(last.begin() + 1, last.end()))) >= kCostlyEnd;
     const Index group =
-        passes > 1 && length.IsSize() ? Clamp(knobs_.group_elements / length, 1, kMaxGroup) : 1;
+        (passes > 1 || has_costly_end) && length.IsSize()
+            ? Clamp(knobs_.group_elements * (passes > 1 ? 1 : 4) / length, 1, kMaxGroup)
+            : 1;
     Index elements = rows.extent() * length;
     for (const Stmt& outer : nested.loops) elements = elements * outer.extent();
     if (passes > 1 && knobs_.prefetches != 0 && !ir::ProvesAtMost(elements, kCachedElements))
@@ -236,8 +276,12 @@ class LoopScheduler {
       nested.loops.push_back(For(rows.var, rows.carries, {}));
       return ScheduleBlock(rows.body);
     }
-    Block block = Distribute(Enter(nested, Split(rows, group)), group);
-    for (Stmt& pass : block) pass.body = ScheduleBlock(pass.body);
+    Block block;
+    for (Stmt& pass : Distribute(Enter(nested, Split(rows, group)), group, has_costly_end)) {
+      const bool is_end = pass.IsLoop() && std::ranges::none_of(pass.body, &Stmt::IsLoop);
+      if (!is_end) pass.body = ScheduleBlock(pass.body);
+      Append(block, is_end ? ScheduleBlock({pass}) : Block{pass});
+    }
     return block;
   }
 

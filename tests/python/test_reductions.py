@@ -123,3 +123,12 @@ def test_a_row_longer_than_any_stack(target):
     executable = tenfuse.compile(build(lambda b, x: b.softmax(x), x, mode="symbolic"), target)
     assert executable.kernel_count == 1
     assert_matches(executable(x)[0], softmax(x, -1).astype("f"))
+
+
+@pytest.mark.parametrize("rows", [5, 19])
+def test_a_costly_end_runs_across_rows(rows):
+    def graph(b, x, y):
+        score = b.sigmoid(b.reduce_sum(x * y, [1]))
+        return [score, b.reduce_sum(b.log(score), [0])]
+
+    check(graph, random((rows, 72)), random((rows, 72), seed=1))
