@@ -30,6 +30,7 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_link_options(LINKER:--enable-new-dtags)  # So that LD_LIBRARY_PATH comes before our own paths.
 
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)

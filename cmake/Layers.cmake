@@ -39,5 +39,5 @@ endfunction()
 # For what is deployed to machines whose libstdc++ is older than the compiler's.
 function(tenfuse_carry_libstdcxx target)
   target_link_options(${target} PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL
-                      $<$<CONFIG:Release>:LINKER:--strip-debug>)
+                      $<$<CONFIG:Release>:LINKER:--strip-all>)
 endfunction()

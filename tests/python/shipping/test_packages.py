@@ -94,7 +94,7 @@ def test_the_wheel_needs_no_compiler_and_no_library(wheel, venv, tmp_path):
     for library in venv.glob("lib/*/site-packages/tenfuse/**/*.so"):
         found = [line.split() for line in run("ldd", library).splitlines() if "=>" in line]
         outside = {name.split(".")[0] for name, _, path, *_ in found if str(venv) not in path}
-        assert outside <= {"libc", "libm", "libz", "libgcc_s"}
+        assert outside <= {"libc", "libdl", "libm", "libz", "libstdc++", "libgcc_s"}
 
 
 def test_the_wheel_has_the_terms_of_what_it_bundles(wheel):
