@@ -49,8 +49,7 @@ Indices SizesIn(const Operation& operation) {
   Indices sizes;
   const auto add = [&](const Argument& argument) {
     if (const auto* size = std::get_if<Index>(&argument)) sizes.push_back(*size);
-    if (const auto* list = std::get_if<Indices>(&argument))
-      sizes.append_range(*list);
+    if (const auto* list = std::get_if<Indices>(&argument)) sizes.append_range(*list);
   };
   for (const Argument& operand : operation.operands) add(operand);
   for (const auto& [name, value] : operation.attributes) add(value);
@@ -59,8 +58,7 @@ Indices SizesIn(const Operation& operation) {
 
 std::vector<size_t> SourcesOf(const Operation& operation) {
   std::vector<size_t> sources;
-  for (const Index size : SizesIn(operation))
-    sources.append_range(SourcesOf(size));
+  for (const Index size : SizesIn(operation)) sources.append_range(SourcesOf(size));
   return sources;
 }
 

@@ -225,7 +225,7 @@ Function PrepareKernel(const Stmt& grid, bool narrow) {
 
 bool HasChecks(const Function& function) {
   return std::ranges::contains(PostOrder(Expressions(ir::Block{function.tasks})), Op::kCheck,
-                            &Expr::op);
+                               &Expr::op);
 }
 
 std::string EmitKernel(const Function& function, std::string_view name) {

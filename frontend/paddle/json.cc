@@ -150,8 +150,7 @@ class Reader {
 
   static Names Flattened(const std::vector<Slot>& slots) {
     Names all;
-    for (const Slot& slot : slots)
-      all.append_range(slot.variables);
+    for (const Slot& slot : slots) all.append_range(slot.variables);
     return all;
   }
 

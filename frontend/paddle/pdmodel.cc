@@ -92,8 +92,7 @@ Names InOrderOfResults(std::vector<Slot> slots) {
   std::ranges::stable_sort(slots, {},
                            [](const Slot& slot) { return std::ranges::find(order, slot.name); });
   Names outputs;
-  for (const Slot& slot : slots)
-    outputs.append_range(slot.variables);
+  for (const Slot& slot : slots) outputs.append_range(slot.variables);
   return outputs;
 }
 

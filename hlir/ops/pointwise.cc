@@ -167,7 +167,8 @@ Values Sum(const OpContext& op) {
   const Values terms = op.OperandsAlike(Domain::kNumber);
   for (const Value& term : terms) RequireSameShape(op, terms[0], term);
   // In groups, so that a long list is no deep expression.
-  const auto add = [&](this const auto& self, std::span<const Value> some, const Indices& i) -> Expr {
+  const auto add = [&](this const auto& self, std::span<const Value> some,
+                       const Indices& i) -> Expr {
     if (some.size() == 1) return Widen(some[0](i));
     const Expr first = self(some.first((some.size() + 1) / 2), i);
     return first + self(some.last(some.size() / 2), i);
