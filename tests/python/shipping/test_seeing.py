@@ -97,8 +97,12 @@ def test_gdb_stops_in_a_kernel_by_its_name():
 
 @pytest.mark.parametrize("variable", ["TENFUSE_PERF_MAP", "PERF_BUILDID_DIR", "NEITHER"])
 def test_perf_gets_a_map_only_when_it_is_wanted(variable):
-    done = python(f"{CALL}; import os; print(os.getpid())", env=os.environ | {variable: "1"})
-    path = Path(f"/tmp/perf-{int(done.stdout)}.map")
+    # An earlier process with the same id may have left its map.
+    start = "import os, pathlib; path = pathlib.Path(f'/tmp/perf-{os.getpid()}.map'); print(path)"
+    done = python(
+        f"{start}; path.unlink(missing_ok=True); {CALL}", env=os.environ | {variable: "1"}
+    )
+    path = Path(done.stdout.strip())
     assert path.exists() == (variable != "NEITHER")
     if path.exists():
         lines = path.read_text()
