@@ -16,6 +16,7 @@ endif()
 option(TENFUSE_PYTHON "Build the Python package" OFF)
 option(TENFUSE_DEVELOPER "Build the tests, examples and benchmarks, with warnings as errors" OFF)
 
+set(TENFUSE_SANITIZE "" CACHE STRING "A list for Clang's -fsanitize")
 set(TENFUSE_CUDA_ROOT "" CACHE PATH "For the tests' CUDA emulator: has cuda.h, nvrtc.h and NVRTC")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -31,6 +32,14 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_link_options(LINKER:--enable-new-dtags)  # So that LD_LIBRARY_PATH comes before our own paths.
+
+if(TENFUSE_SANITIZE)
+  add_compile_options(-O1 -gline-tables-only -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS
+                      -fsanitize=${TENFUSE_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${TENFUSE_SANITIZE})
+else()
+  set(TENFUSE_NO_UNDEFINED LINKER:-z,defs)  # A sanitizer's own symbols are in the executable.
+endif()
 
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)

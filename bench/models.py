@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times whole models in tenfuse and its peers, at batch 1 and at a large batch.
 
-Each figure comes from a fresh process with cold caches, and only one runs at a time. Rounds go
+Each engine starts in a fresh process with cold caches, and only one runs at a time. Short rounds go
 through the engines in turn, and an engine's fastest round stands. The time is the median call; for
 GPT-2 a call is a prompt and then one token at a time with the cache. Compiling lasts from the file,
 or PyTorch's module, until the engine is ready. Memory is the process's peak, less what it held
@@ -9,6 +9,7 @@ after importing its engine. An engine that is off ONNX Runtime gets no figures.
 """
 
 import argparse
+import contextlib
 import functools
 import importlib
 import json
@@ -32,6 +33,7 @@ THREADS = 2
 LARGE_BATCH = {"minilm": 32, "resnet50": 32, "gpt2": 16}
 SENTENCE_TOKENS, PROMPT_TOKENS, NEW_TOKENS = 128, 32, 32
 TOLERANCE = 1e-4
+SETTLING_SECONDS = 0.1  # Idle threads spin for a while, which would slow the next engine.
 
 Run = Callable[..., Sequence[Any]]  # From a model's inputs in order to its outputs.
 Row = dict[str, Any]
@@ -120,57 +122,70 @@ def timed(function: Callable[[], Any]) -> tuple[float, Any]:
     return time.perf_counter() - start, result
 
 
-def measure(engine: str, model: str, path: Path, inputs: list[Any], seconds: float) -> Row:
-    prepare, module = ENGINES[engine]
-    importlib.import_module(module)
-    before = megabytes("VmRSS")
-    compiling, run = timed(lambda: prepare(model, path))
-    once = functools.partial(call, model, run, inputs)
-    first, output = timed(lambda: np.array(once()))
-    samples: list[float] = []
-    while not samples or sum(samples) < seconds or (seconds > 0 and len(samples) < 3):
-        samples.append(timed(once)[0])
-    median = statistics.median(samples)
+class Subject:
+    """An engine with a model, in a process of its own."""
+
+    current: "Subject"
+
+    def __init__(self, engine: str, model: str, path: Path, inputs: list[Any]) -> None:
+        prepare, module = ENGINES[engine]
+        importlib.import_module(module)
+        self.before = megabytes("VmRSS")
+        self.preparing, run = timed(lambda: prepare(model, path))
+        self.once = functools.partial(call, model, run, inputs)
+        self.first, self.output = timed(lambda: np.array(self.once()))
+        self.medians: list[float] = []
+
+
+def start(cache: str, *arguments: Any) -> Any:
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache
+    Subject.current = Subject(*arguments)
+    return Subject.current.output
+
+
+def take_turn(seconds: float) -> Row:
+    subject = Subject.current
+    samples = [timed(subject.once)[0]]
+    while sum(samples) < seconds:
+        samples.append(timed(subject.once)[0])
+    subject.medians.append(statistics.median(samples))
+    time.sleep(SETTLING_SECONDS)
+    best = min(subject.medians)
     # torch.compile, and in part the others, leave work to the first call.
-    compiling += max(first - median, 0)
-    memory = megabytes("VmHWM") - before
-    return {"ms": median * 1e3, "compile_s": compiling, "peak_mib": memory, "output": output}
-
-
-def measure_apart(*arguments: Any) -> Row:
-    with (
-        tempfile.TemporaryDirectory() as cache,
-        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process,
-    ):
-        os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache
-        try:
-            return process.submit(measure, *arguments).result()
-        except Exception as error:  # A peer may not be installed.
-            return {"problem": f"{type(error).__name__}: {error}".splitlines()[0][:120]}
+    compiling = subject.preparing + max(subject.first - best, 0)
+    memory = megabytes("VmHWM") - subject.before
+    return {"ms": best * 1e3, "compile_s": compiling, "peak_mib": memory}
 
 
 def compare(model: str, path: Path, batch: int, options: argparse.Namespace) -> list[Row]:
     inputs = make_inputs(model, batch)
-    reference = measure_apart("onnxruntime", model, path, inputs, 0)
-    if "problem" in reference:
-        sys.exit(f"{model}: the reference failed: {reference['problem']}")
-    expected = reference["output"]
-    rounds = [
-        [measure_apart(engine, model, path, inputs, options.seconds) for engine in options.engines]
-        for _ in range(options.rounds)
-    ]
-    rows = []
-    for engine, *tries in zip(options.engines, *rounds, strict=True):
-        row = min(tries, key=lambda each: each.get("ms", 0))
-        if "output" in row:
-            row["error"] = float(np.abs(row.pop("output") - expected).max() / abs(expected).max())
-            if not row["error"] <= TOLERANCE:
-                row = {"problem": f"off ONNX Runtime by {row['error']:.1e}"}
+    rows: dict[str, Row] = {}
+    processes = {}
+    with contextlib.ExitStack() as stack:
+        cache = stack.enter_context(tempfile.TemporaryDirectory())
+        spawning = multiprocessing.get_context("spawn")
+        with ProcessPoolExecutor(1, spawning) as process:
+            expected = process.submit(start, cache, "onnxruntime", model, path, inputs).result()
+        for engine in options.engines:
+            process = stack.enter_context(ProcessPoolExecutor(1, spawning))
+            try:
+                output = process.submit(start, cache, engine, model, path, inputs).result()
+            except Exception as error:  # A peer may not be installed.
+                rows[engine] = {"problem": f"{type(error).__name__}: {error}".splitlines()[0][:120]}
+                continue
+            off = float(np.abs(output - expected).max() / abs(expected).max())
+            if off <= TOLERANCE:
+                rows[engine], processes[engine] = {"error": off}, process
+            else:
+                rows[engine] = {"problem": f"off ONNX Runtime by {off:.1e}"}
+        for _ in range(options.rounds):
+            for engine, process in processes.items():
+                rows[engine] |= process.submit(take_turn, options.seconds).result()
+    for engine, row in rows.items():
         figures = "{ms:10.2f} {peak_mib:9.0f} {compile_s:10.2f} {error:9.1e}"
-        print(f"{model:9} {batch:5} {engine:14}", row.get("problem") or figures.format(**row))
-        sys.stdout.flush()
-        rows.append({"model": model, "batch": batch, "engine": engine, **row})
-    return rows
+        text = row.get("problem") or figures.format(**row)
+        print(f"{model:9} {batch:5} {engine:14}", text, flush=True)
+    return [{"model": model, "batch": batch, "engine": name, **row} for name, row in rows.items()]
 
 
 def main() -> None:
@@ -178,8 +193,8 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", choices=LARGE_BATCH, default=list(LARGE_BATCH))
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=list(ENGINES))
     parser.add_argument("--batches", nargs="+", type=int, help="in place of 1 and a large one")
-    parser.add_argument("--seconds", type=float, default=3, help="of calls for each figure")
-    parser.add_argument("--rounds", type=int, default=1)
+    parser.add_argument("--seconds", type=float, default=0.4, help="of calls in each round")
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--json", type=Path, help="also write the figures here")
     options = parser.parse_args()
     # No engine may phone home, or find a compilation on disk.

@@ -33,7 +33,8 @@ function(tenfuse_library target)
   target_link_options(${target} PRIVATE -fuse-ld=lld -B${LLVM_TOOLS_BINARY_DIR}
                       LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/${ARG_NAME}.map
                       LINKER:--gc-sections LINKER:--as-needed LINKER:-Bsymbolic-functions
-                      LINKER:-z,defs LINKER:-z,nodelete LINKER:--build-id)
+                      ${TENFUSE_NO_UNDEFINED} LINKER:-z,nodelete LINKER:--build-id
+                      LINKER:--wrap=__cxa_atexit)  # See support/exit.cc.
 endfunction()
 
 # For what is deployed to machines whose libstdc++ is older than the compiler's.

@@ -7,6 +7,7 @@
 #include <charconv>
 
 #include "frontend/saving/format.h"
+#include "runtime/guard_pages.h"
 #include "runtime/shared_library.h"
 #include "runtime/storage/codec.h"
 #include "support/check.h"
@@ -137,7 +138,7 @@ template <typename Answer>
 Answer ThroughCache(const Program& program, const Settings& settings, const std::string& question,
                     const std::function<Answer()>& make) {
   const fs::path folder = Folder();
-  if (folder.empty() || Dump::IsAskedFor()) return make();
+  if (folder.empty() || Dump::IsAskedFor() || runtime::GuardsPages()) return make();
   const int64_t most_bytes = MostBytesInShard();
   const Entry entry(folder, program, settings, question);
   if (std::optional<Answer> found = entry.Read<Answer>()) return std::move(*found);

@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "ir/print.h"
+#include "runtime/guard_pages.h"
 
 namespace tenfuse {
 namespace {
@@ -190,7 +191,13 @@ runtime::Plan MakeLaunchPlan(const Lowered& lowered, const ConstantSources& sour
   recipe.packings = PlanPackings(lowered, sources);
   const Arena arena = PlanArena(lowered);
   const Slot between_kernels = arena.LayOut(slots, plan);
-  for (const Buffer* tenant : arena.tenants()) steps.Number(tenant);
+  const auto add_temporary = [&](const Buffer* temporary) {
+    steps.Number(temporary);
+    const Slot bytes = slots(codegen::AlignedBytes(*temporary));
+    if (runtime::GuardsPages()) plan.guarded_bytes.push_back(bytes);
+    return bytes;
+  };
+  std::ranges::for_each(arena.tenants(), add_temporary);
 
   size_t next = 0;
   for (const hlir::Schedule& variants : lowered.schedules) {
@@ -198,9 +205,8 @@ runtime::Plan MakeLaunchPlan(const Lowered& lowered, const ConstantSources& sour
     for (const hlir::Variant& variant : variants) {
       Slot end = between_kernels;
       for (const Buffer* temporary : variant.temporaries) {
-        steps.Number(temporary);
         plan.temporary_offsets.push_back(end);
-        end = slots.Apply(Kind::kAdd, end, slots(codegen::AlignedBytes(*temporary)));
+        end = slots.Apply(Kind::kAdd, end, add_temporary(temporary));
       }
       kernel.push_back({slots(variant.margin), {}, end});
       if (const auto& library = variant.library) kernel.back().library = steps.Make(*library);

@@ -16,12 +16,12 @@
 namespace tenfuse {
 namespace {
 
-LoweredProgram::Kernel Describe(const hlir::Kernel& kernel, const hlir::Graph& graph) {
+LoweredProgram::Kernel Describe(const hlir::Kernel& kernel, std::span<const std::string> names) {
   std::set<int> operations;
   for (const hlir::Stage& stage : kernel.stages)
     operations.insert(stage.definition->operations.begin(), stage.definition->operations.end());
   LoweredProgram::Kernel described{&kernel, {operations.begin(), operations.end()}};
-  for (const int each : operations) described.operators.push_back(graph.operation_names[each]);
+  for (const int each : operations) described.operators.push_back(names[each]);
   if (operations.empty()) described.operators = {"copy"};
   return described;
 }
@@ -80,7 +80,7 @@ void AddPhase(LoweredProgram& program, hlir::Graph graph, const Settings& settin
   lowered.kernels = settings.fuse ? hlir::Fuse(lowered.graph, cpu ? 1 : hlir::kLeastGpuRows)
                                   : hlir::LeaveUnfused(lowered.graph);
   for (const hlir::Kernel& kernel : lowered.kernels)
-    program.kernels.push_back(Describe(kernel, lowered.graph));
+    program.kernels.push_back(Describe(kernel, program.operation_names));
   dump.After("fuse", describe);
   ScheduleKernels(lowered, settings);
   dump.After("schedule", describe);
@@ -98,7 +98,7 @@ void AddPhase(LoweredProgram& program, hlir::Graph graph, const Settings& settin
 LoweredProgram Lower(const hlir::ProgramData& program, const Settings& settings, Dump dump) {
   hlir::Graph graph = hlir::Decompose(program);
   dump.After("decompose", [&] { return ToString(graph); });
-  LoweredProgram lowered{graph.context};
+  LoweredProgram lowered{graph.context, graph.operation_names};
   if (graph.IsStraightLine()) {
     AddPhase(lowered, std::move(graph), settings, dump);
     return lowered;

@@ -43,6 +43,7 @@ struct LoweredProgram {
   };
 
   std::shared_ptr<ir::Context> context;
+  std::vector<std::string> operation_names;
   std::vector<std::variant<Lowered, hlir::Call>> phases;
   // Unless there is just one graph: an instruction for each phase.
   std::optional<runtime::Flow> flow;

@@ -14,13 +14,29 @@ constexpr int kMaxRecomputation = 12;  // Over all readers.
 constexpr int kMaxRecomputationInStencil = 32;
 constexpr int kHiddenByMemory = 24;  // What a map can spend per element while it waits for data.
 constexpr int kHiddenByProduct = 48;
-constexpr int kMaxBodyCost = 256;  // Bounds compile time and the depth of recursion.
+constexpr int kMaxBodyCost = 256;   // Bounds compile time and the depth of recursion.
+constexpr int kMaxIndexDepth = 16;  // Indices cost nothing to compute, but much to reason about.
 constexpr size_t kMaxListedOperations = 256;
 
 struct Use {
   const Definition* reader;
   Expr load;
 };
+
+// The most divisions, clamps and conditions that lie within each other around a variable.
+int IndexDepth(Expr body) {
+  std::unordered_map<const ir::Node*, int> depths;
+  int deepest = 0;
+  for (const Expr node : PostOrder(body)) {
+    const bool is_index = IsAlgebra(node.op()) || node.dtype() == Bool();
+    if (!is_index || node->uses.empty() || node.Is(Op::kVar)) continue;
+    int depth = 0;
+    for (const ir::Node* operand : node->operands) depth = std::max(depth, depths[operand]);
+    depths[node.node()] = depth += !node.Is(Op::kSum) && !node.Is(Op::kProduct);
+    deepest = std::max(deepest, depth);
+  }
+  return deepest;
+}
 
 class Inliner {
  public:
@@ -65,6 +81,7 @@ class Inliner {
   bool ShouldInline(const Definition& map) {
     const std::vector<Use>& uses = uses_[map.buffer];
     if (!map.IsMap() || map.IsPinned() || uses.empty()) return false;
+    if (IndexDepth(map.body) > kMaxIndexDepth) return false;
     const int cost = TotalCost(map.body);
     const int copies = static_cast<int>(uses.size()) - 1;
     if (copies > 0 && !duplicate_) return false;

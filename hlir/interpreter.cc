@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "support/arithmetic.h"
+#include "support/interrupt.h"
 #include "support/text.h"
 
 namespace tenfuse::hlir {
@@ -83,6 +84,7 @@ class Interpreter::Tape {
   }
 
   Bits Run(std::span<const int64_t> point) {
+    if (++runs_ == 0) AllowInterrupt();
     for (size_t i = 0; i < instructions_.size(); ++i) {
       if (!instructions_[i].operands.empty()) values_[i] = Step(instructions_[i], point);
     }
@@ -142,6 +144,7 @@ class Interpreter::Tape {
 
   std::vector<Instruction> instructions_;
   std::vector<Bits> values_;
+  uint8_t runs_ = 0;
 };
 
 int64_t Interpreter::Size(Index size) const {

@@ -254,7 +254,7 @@ Value OpContext::Scanned(Op combine, const Indices& shape, Scan scan,
 
 Index OpContext::NewSymbol() const {
   return unbound_symbols_.emplace_back(
-      context().Symbol(DataSymbolName(values_.size(), symbol_count_++)));
+      context().Symbol(DataSymbolName(first_result(), symbol_count_++)));
 }
 
 Value OpContext::NewResult(Value like) const {

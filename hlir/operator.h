@@ -45,6 +45,7 @@ class OpContext {
   ir::Context& context() const { return *graph_.context; }
   const std::string& name() const { return operation_.name; }
 
+  size_t first_result() const { return values_.size(); }  // Its number among the values.
   size_t operand_count() const { return operation_.operands.size(); }
   // A plain number gets the default dtype of its kind.
   Value Operand(size_t i, Domain domain = Domain::kAny) const;

@@ -98,7 +98,6 @@ class Splitter {
     }
     std::erase_if(needed, [&](const Buffer* buffer) { return !is_new(buffer); });
     if (needed.empty()) return;
-    segment.graph.operation_names = graph_.operation_names;
     while (!needed.empty()) {
       const Buffer* buffer = needed.back();
       needed.pop_back();

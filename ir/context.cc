@@ -1,6 +1,8 @@
 #include "ir/context.h"
 
 #include "ir/prover.h"
+#include "support/check.h"
+#include "support/interrupt.h"
 
 namespace tenfuse::ir {
 namespace {
@@ -40,10 +42,18 @@ bool Context::Equal::operator()(const Node* a, const Node* b) const {
 }
 
 const Node* Context::Intern(Node node) {
+  if (++lookups_ == 0) AllowInterrupt();  // Every pass keeps coming here.
   if (const auto found = interned_.find(&node); found != interned_.end()) return *found;
   node.context = this;
   node.serial = static_cast<int>(nodes_.size());
+  for (const Node* operand : node.operands) {
+    node.depth = std::max(node.depth, operand->depth + 1);
+    node.spread = std::min(node.spread + operand->spread, 1'000'000);
+  }
+  if (node.depth > kMaxDepth)
+    Fail("a size or the body of a compute is more than {} operations deep", kMaxDepth);
   node.range = RangeOf(node);
+  node.factor = FactorOf(node);
   node.uses = UsesOf(node);
   return *interned_.insert(&nodes_.emplace_back(std::move(node))).first;
 }

@@ -59,6 +59,7 @@ class Context {
   const std::vector<std::string>& messages() const { return messages_; }
 
   static constexpr int kFirstNewVar = 1 << 10;
+  static constexpr int kMaxDepth = 5000;  // Passes recurse, and have to fit a thread's stack.
 
  private:
   struct Hash {
@@ -75,6 +76,7 @@ class Context {
   std::vector<std::string> messages_;
   int next_var_ = kFirstNewVar;
   int tensor_count_ = 0;
+  uint8_t lookups_ = 0;
 };
 
 // A symbol keeps its name in a buffer of its own, which is never accessed.

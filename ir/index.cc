@@ -58,19 +58,7 @@ Index CommutativeAtom(Op op, Index a, Index b) {
   return swap ? Atom(op, b, a) : Atom(op, a, b);
 }
 
-// A constant that divides every value of e.
-int64_t KnownFactor(Index e) {
-  if (e.Is(Op::kLeast) || e.Is(Op::kGreatest)) {
-    return std::gcd(KnownFactor(e.operand(0)), KnownFactor(e.operand(1)));
-  }
-  if (!e.IsConstant() && !e.Is(Op::kSum)) return 1;
-  int64_t factor = std::abs(ConstantTerm(e));
-  for (const Term& term : Terms(e)) {
-    const int64_t inner = KnownFactor(Index::Of(term.monomial));
-    factor = std::gcd(factor, CheckedMultiply(term.coefficient, inner));
-  }
-  return factor;
-}
+int64_t KnownFactor(Index e) { return e.IsConstant() ? e.constant() : e.node()->factor; }
 
 // With e = q*f + r and 0 <= r < f, where f divides d:
 //   e / d = q / (d/f)   and   e % d = (q % (d/f))*f + r.
@@ -96,10 +84,11 @@ std::optional<CommonFactor> FindCommonFactor(Index e, Index divisor) {
   return {};
 }
 
-bool BroadcastIncludes(Index whole, Index size) {
+bool BroadcastIncludes(Index whole, Index size, int levels = 12) {
   if (whole == size) return true;
-  return whole.Is(Op::kBroadcast) &&
-         (BroadcastIncludes(whole.operand(0), size) || BroadcastIncludes(whole.operand(1), size));
+  return whole.Is(Op::kBroadcast) && levels > 0 &&
+         (BroadcastIncludes(whole.operand(0), size, levels - 1) ||
+          BroadcastIncludes(whole.operand(1), size, levels - 1));
 }
 
 }  // namespace

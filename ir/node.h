@@ -98,6 +98,9 @@ struct Node {
   Context* context = nullptr;
   int serial = 0;  // Above that of each operand. Gives every ordering that must be repeatable.
   Interval range;
+  int64_t factor = 1;  // Of an index: it divides every value.
+  int depth = 1;
+  int spread = 1;         // Its nodes if none were shared, up to a million.
   std::vector<int> uses;  // Sorted ids of the free variables, and ~id of the buffers read.
 
   bool Uses(int id) const { return std::binary_search(uses.begin(), uses.end(), id); }

@@ -18,6 +18,8 @@ class Model {
  public:
   Model() { isl_options_set_on_error(context_.get(), ISL_ON_ERROR_CONTINUE); }
 
+  void GiveUpAfter(int steps) { isl_ctx_set_max_operations(context_.get(), steps); }
+
   isl::set Universe() const { return isl::set::universe(isl::space::unit(context_.get())); }
   isl::pw_aff Number(int64_t value) const {
     return Universe().pw_aff_on_domain(isl::val(context_.get(), value));
@@ -180,9 +182,11 @@ std::optional<std::string> FindDependence(const Stmt& loop,
 
 }  // namespace
 
-Bounds CheckBounds(Index index, Index extent, Expr guard) {
+Bounds CheckBounds(Index index, Index extent, Expr guard) try {
+  constexpr int kMostSteps = 200'000;  // Its time can be exponential, and a run can check instead.
   if (ProvesInRange(index, extent)) return Bounds::kInside;
   Model model;
+  model.GiveUpAfter(kMostSteps);
   const isl::pw_aff value = model.Value(index);
   const isl::set outside = value.lt_set(model.Number(0)).unite(value.ge_set(model.Value(extent)));
   const isl::set reads = model.Feasible(model.Where(guard));
@@ -190,6 +194,8 @@ Bounds CheckBounds(Index index, Index extent, Expr guard) {
   if (faults.is_empty()) return Bounds::kInside;
   const bool always = model.exact() && model.SizesOf(reads).is_subset(model.SizesOf(faults));
   return always ? Bounds::kOutside : Bounds::kUnknown;
+} catch (const isl::exception&) {
+  return Bounds::kUnknown;
 }
 
 std::optional<std::string> BrokenByReordering(const Stmt& loop, std::span<const Index> order) {

@@ -20,6 +20,9 @@ constexpr std::array<std::string_view, static_cast<size_t>(Op::kLessEqual) + 1> 
 constexpr std::array<std::string_view, 7> kMappingNames = {
     "", "parallel ", "", "unrolled ", "blocks ", "threads.y ", "threads.x "};
 
+// Indices are written out in full, and each operator may double one.
+constexpr int kMostPrinted = 2000;
+
 class Printer {
  public:
   // Naming shared values keeps the text linear in the size of the graph.
@@ -44,6 +47,7 @@ class Printer {
 
   std::string Print(Expr e) {
     if (const auto found = names_.find(e.node()); found != names_.end()) return found->second;
+    if (IsAlgebra(e.op()) && !e.Is(Op::kVar) && e->spread > kMostPrinted) return "...";
     const auto operands = [&](size_t first) {
       return Join(std::span(e->operands).subspan(first), ", ",
                   [&](const Node* operand) { return Print(Expr(operand)); });

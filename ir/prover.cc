@@ -1,6 +1,7 @@
 #include "ir/prover.h"
 
 #include <array>
+#include <numeric>
 
 #include "support/arithmetic.h"
 
@@ -171,6 +172,19 @@ Interval RangeOf(const Node& node) {
     case Op::kPowerOfTwo: return {PowerOfTwoCeiling(a.min), PowerOfTwoCeiling(a.max)};
     default: return {0, 1};
   }
+}
+
+int64_t FactorOf(const Node& node) {
+  if (node.op == Op::kLeast || node.op == Op::kGreatest)
+    return std::gcd(node.operands[0]->factor, node.operands[1]->factor);
+  if ((node.op != Op::kConst && node.op != Op::kSum) || node.value == kUnbounded.min) return 1;
+  int64_t factor = std::abs(node.value);
+  for (size_t i = 0; i < node.operands.size(); ++i) {
+    const __int128 term = __int128{node.coefficients[i]} * node.operands[i]->factor;
+    if (term <= kUnbounded.min || term > kUnbounded.max) return 1;
+    factor = std::gcd(factor, static_cast<int64_t>(term));
+  }
+  return factor;
 }
 
 }  // namespace tenfuse::ir

@@ -18,5 +18,7 @@ std::optional<Index> UpperBound(Index e);
 
 // Constant bounds of a node, from those of its operands.
 Interval RangeOf(const Node& node);
+// A constant that divides every value of a node, likewise.
+int64_t FactorOf(const Node& node);
 
 }  // namespace tenfuse::ir

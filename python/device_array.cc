@@ -8,6 +8,7 @@
 
 #include "arrays.h"
 #include "casters.h"
+#include "lock.h"
 
 namespace tenfuse::python {
 namespace {
@@ -66,7 +67,7 @@ void BindDeviceArray(nb::module_& module) {
           [](const DeviceArray& array) {
             Tensor copy;
             {
-              const nb::gil_scoped_release unlocked;
+              const Unlocked unlocked;
               copy = ToHost(array.tensor(), array.stream().stream);
             }
             return ToPython(std::move(copy), Library::kNumpy);
@@ -91,7 +92,7 @@ void BindDeviceArray(nb::module_& module) {
       [](nb::handle array, int device) {
         ArrayViews views;
         const Tensor host = views.View(array, [] { return "to_device: the array"; });
-        const nb::gil_scoped_release unlocked;
+        const Unlocked unlocked;
         return DeviceArray(ToDevice(host, device), {});
       },
       "array"_a, "device"_a = 0, "Copies an array from the host to a CUDA device.");

@@ -5,12 +5,12 @@
 
 #include "arrays.h"
 #include "casters.h"
+#include "lock.h"
 
 namespace tenfuse::python {
 namespace {
 
 using namespace nb::literals;
-using Unlocked = nb::call_guard<nb::gil_scoped_release>;
 
 // The arguments of one call, as tensors in the program's order.
 class Call {
@@ -42,7 +42,7 @@ class Call {
   nb::list Results(const Function& run) const {
     std::vector<Tensor> outputs;
     {
-      const nb::gil_scoped_release unlocked;
+      const Unlocked unlocked;
       outputs = run(inputs_);
       views_.Release();
     }
@@ -75,7 +75,7 @@ class Call {
           views_.View(buffer, [&] { return "out[" + std::to_string(outputs.size()) + "]"; }));
       buffers.append(buffer);
     }
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     executable.RunOn(views_.stream().stream, inputs_, outputs);
     views_.Release();
     return buffers;
@@ -138,16 +138,17 @@ Executable CompileProgram(const Program& program, const std::string& target,
   if (tune > 0 && !progress)
     progress = nb::borrow<nb::callable>(
         nb::module_::import_("tenfuse.progress").attr("ProgressBar")("tuning"));
-  const auto report = [&](double share) {
-    const nb::gil_scoped_acquire locked;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    if (progress) (*progress)(share);
-  };
-  CompileOptions options{target, threads.value_or(0), fuse, report, tune};
+  CompileOptions options{target, threads.value_or(0), fuse, nullptr, tune};
+  if (progress) {
+    options.progress = [&](double share) {
+      const Locked locked;
+      (*progress)(share);
+    };
+  }
   ArrayViews views;
   for (const nb::object& example : examples)
     options.examples.push_back(views.View(example, [] { return "an example"; }));
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   return Compile(program, options);
 }
 
@@ -168,7 +169,7 @@ void MakePicklable(nb::class_<Executable>& type) {
 nb::object Explain(const Executable& executable, bool verbose) {
   std::string text;
   {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     text = executable.Explain(verbose);
   }
   return nb::module_::import_("tenfuse.explanation").attr("Explanation")(Text(text), executable);
@@ -211,7 +212,7 @@ void BindExecutable(nb::module_& module) {
           "profile",
           [](const Executable& executable, const nb::args& args, const nb::kwargs& kwargs) {
             const Call call(executable.program(), args, kwargs);
-            const nb::gil_scoped_release unlocked;
+            const Unlocked unlocked;
             return executable.Profile(call.inputs());
           },
           "Each kernel's time, bytes and arithmetic, in the median of several calls.")
@@ -221,8 +222,9 @@ void BindExecutable(nb::module_& module) {
       .def(
           "dot", [](const Executable& executable) { return Text(executable.Dot()); },
           "The graph with a box around each kernel, in Graphviz's language.")
-      .def("source", &Executable::Source, Unlocked(), "The generated LLVM IR or CUDA source.")
-      .def("export", &Executable::Export, "path"_a, Unlocked(),
+      .def("source", &Executable::Source, nb::call_guard<Unlocked>(),
+           "The generated LLVM IR or CUDA source.")
+      .def("export", &Executable::Export, "path"_a, nb::call_guard<Unlocked>(),
            "Writes the compiled code and the weights, for a C or C++ application to run.")
       .def_prop_ro("program", &Executable::program, nb::rv_policy::copy)
       .def_prop_ro("kernel_count", &Executable::KernelCount)

@@ -7,6 +7,7 @@
 
 #include "arrays.h"
 #include "casters.h"
+#include "lock.h"
 
 namespace tenfuse::python {
 namespace {
@@ -27,7 +28,7 @@ Program Import(nb::object model, const ByName<Shape>& shapes, const ByName<nb::o
   if (nb::hasattr(model, "SerializeToString")) model = model.attr("SerializeToString")();
   if (nb::bytes bytes; nb::try_cast(model, bytes)) {
     const std::span contents(static_cast<const std::byte*>(bytes.data()), bytes.size());
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     return FromOnnx(contents, options);
   }
   std::filesystem::path path;
@@ -35,7 +36,7 @@ Program Import(nb::object model, const ByName<Shape>& shapes, const ByName<nb::o
     throw Error(std::string("from_onnx: needs a path, bytes or an onnx.ModelProto, got ") +
                 nb::inst_name(model).c_str());
   }
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   return FromOnnx(path, options);
 }
 
@@ -61,7 +62,7 @@ void BindImporters(nb::module_& module, nb::handle error) {
       "The program of an ONNX model: a path, bytes or an onnx.ModelProto. `shapes` replaces the "
       "declared shapes of some inputs, and `constants` fixes the values of others.");
   module.def(
-      "from_paddle", FromPaddle, "path_prefix"_a, nb::call_guard<nb::gil_scoped_release>(),
+      "from_paddle", FromPaddle, "path_prefix"_a, nb::call_guard<Unlocked>(),
       "The program that paddle.jit.save wrote under this path, in its JSON or .pdmodel format.");
 }
 

@@ -6,12 +6,12 @@
 #include "arrays.h"
 #include "casters.h"
 #include "importers.h"
+#include "lock.h"
 
 namespace tenfuse::python {
 namespace {
 
 using namespace nb::literals;
-using Unlocked = nb::call_guard<nb::gil_scoped_release>;
 
 nb::list Inputs(const Program& program) {
   nb::list inputs;
@@ -35,7 +35,7 @@ nb::object ToBytes(const Program& program) {
 
 void FromBytes(Program& program, const nb::bytes& state) {
   const std::span bytes(static_cast<const std::byte*>(state.data()), state.size());
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   new (&program) Program(Load(bytes));
 }
 
@@ -49,13 +49,13 @@ void BindProgram(nb::module_& module) {
       .def_prop_ro("output_names", &Program::OutputNames)
       .def("with_sizes", &Program::WithSizes, "sizes"_a,
            "The same graph, with a number or another name in place of some of its inputs' symbols.")
-      .def("save", &Program::Save, "path"_a, Unlocked(),
+      .def("save", &Program::Save, "path"_a, nb::call_guard<Unlocked>(),
            "Writes a file that this and every later release can load.")
       .def("__getstate__", ToBytes)
       .def("__setstate__", FromBytes)
       .def("__str__", &Program::ToString);
-  module.def("load", nb::overload_cast<const std::filesystem::path&>(Load), "path"_a, Unlocked(),
-             "The program that `save` wrote.");
+  module.def("load", nb::overload_cast<const std::filesystem::path&>(Load), "path"_a,
+             nb::call_guard<Unlocked>(), "The program that `save` wrote.");
 }
 
 void RaiseAsText(const std::exception_ptr& raised, void* type) {
@@ -73,6 +73,7 @@ NB_MODULE(_core, module) {  // NOLINT
   namespace python = tenfuse::python;
   nanobind::set_leak_warnings(false);  // A traceback that holds a variable at exit is no leak.
   python::ImportNumpy();
+  tenfuse::SetInterruptCheck(python::CheckSignals);
   const nanobind::exception<tenfuse::Error> error(module, "Error");
   nanobind::register_exception_translator(python::RaiseAsText, error.ptr());
   const nanobind::exception<tenfuse::InternalError> fault(module, "InternalError",

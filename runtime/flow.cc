@@ -10,6 +10,7 @@
 #include "runtime/tensor_array.h"
 #include "runtime/timeline.h"
 #include "support/check.h"
+#include "support/interrupt.h"
 
 namespace tenfuse::runtime {
 namespace {
@@ -38,6 +39,7 @@ class Execution {
     for (size_t next = 0; next < flow_.instructions.size();) {
       const Instruction& instruction = flow_.instructions[next++];
       const Sizes sizes = instruction.plan.signature.Bind(TensorsOf(instruction), symbols_);
+      if (instruction.routine == Routine::kJump) AllowInterrupt();
       if (Jumps(instruction)) next = instruction.destination;
       Timeline* timeline = MovesData(instruction.routine) ? Timeline::Current() : nullptr;
       if (timeline) timeline->Begin();

@@ -9,6 +9,7 @@
 #include <mutex>
 #include <vector>
 
+#include "runtime/guard_pages.h"
 #include "support/check.h"
 
 namespace tenfuse::runtime {
@@ -45,12 +46,16 @@ char* Map(int64_t capacity, int64_t bytes) {
   return start + before;
 }
 
+char* OrFail(char* data, int64_t bytes) {
+  if (data == nullptr) Fail("cannot allocate {} bytes", bytes);
+  return data;
+}
+
 class BlockCache {
  public:
-  // Never destroyed: results may be released during exit.
   static BlockCache& Instance() {
-    static auto* const cache = new BlockCache;
-    return *cache;
+    static BlockCache cache;
+    return cache;
   }
 
   // The smallest block that is large enough, and at most twice that. Failing that it frees one
@@ -103,11 +108,16 @@ class BlockCache {
 }  // namespace
 
 void Release::operator()(char* data) const {
+  if (GuardsPages()) return UnmapGuarded(data, capacity);
   recycles ? BlockCache::Instance().Put({data, capacity}) : Free({data, capacity});
 }
 
 Allocation Allocate(int64_t bytes, bool recycles) {
   if (bytes > 8 * kMaxSize) Fail("cannot allocate {} bytes", bytes);
+  if (GuardsPages()) {
+    const int64_t aligned = (bytes + kAlignment - 1) & -kAlignment;
+    return {OrFail(MapGuarded(aligned), bytes), {aligned}};
+  }
   // Eight sizes for each power of two, so that nearby shapes reuse each other's blocks.
   const int64_t step =
       std::max(static_cast<int64_t>(std::bit_floor(uint64_t(bytes)) / 8), kAlignment);
@@ -117,8 +127,7 @@ Allocation Allocate(int64_t bytes, bool recycles) {
   char* data = capacity < kLeastMapped
                    ? static_cast<char*>(std::aligned_alloc(kAlignment, capacity))
                    : Map(capacity, bytes);
-  if (data == nullptr) Fail("cannot allocate {} bytes", bytes);
-  return {data, {capacity, recycles}};
+  return {OrFail(data, bytes), {capacity, recycles}};
 }
 
 Tensor NewConstant(DType dtype, const Tensor::Dims& shape) {

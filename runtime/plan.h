@@ -55,6 +55,7 @@ struct Plan {
   TENFUSE_FIELDS(signature, constants, temporary_offsets, kernels, failure_messages, first_kernel,
                  code)
 
+  std::vector<Slot> guarded_bytes;  // Of each temporary, if guard pages are to keep them apart.
   std::shared_ptr<const Backend> backend;  // Set when the code is loaded.
   uint64_t serial = NewSerial();           // Unlike its address, only its copies have it.
 

@@ -15,6 +15,8 @@
 #include <thread>
 #include <utility>
 
+#include "support/interrupt.h"
+
 namespace tenfuse::runtime {
 namespace {
 
@@ -40,7 +42,7 @@ bool SpinUntil(const Done& done) {
 
 class Pool {
  public:
-  // Never destroyed, so exit waits for no worker. A forked child, which has none, starts afresh.
+  // A forked child, which has no workers, starts afresh.
   static Pool& Instance() {
     static Pool* pool = [] {
       pthread_atfork(nullptr, nullptr, [] { new (&Instance()) Pool; });
@@ -157,6 +159,7 @@ void ForEachInParallel(size_t count, int threads, const std::function<void(size_
   ParallelFor(std::ssize(faults), threads, [&](int thread, int64_t begin, int64_t) {
     try {
       for (size_t i = next++; i < count; i = next++) {
+        AllowInterrupt();
         job(i);
         ++done;
         if (thread == 0) report(static_cast<double>(done) / static_cast<double>(count));

@@ -1,4 +1,5 @@
 #include "frontend/constants.h"
+#include "frontend/saving/bodies.h"
 #include "frontend/saving/format.h"
 #include "frontend/size_access.h"
 #include "support/check.h"
@@ -118,6 +119,7 @@ Program DecodeProgram(std::string_view bytes, std::string subject,
       for (const Upgrade& upgrade : upgrades.subspan(document.version - 1)) upgrade(operation);
     }
     for (const saved::Value output : saved.outputs) data->outputs.push_back(loader.Id(output));
+    CheckBodies(*data);
     // The strategies check each operation, as they did when it was built.
     hlir::Decompose(*data);
   } catch (const Error& error) {

@@ -63,6 +63,15 @@ Values Cond(const OpContext& op) {
   return results;
 }
 
+// The builder settles a loop's types before it records them, but a file may claim any.
+void RequireFits(const OpContext& op, const Value& inside, const Value& given, size_t start) {
+  const auto is_local = [&](Index size) { return IsNewerThan(size, start); };
+  const Value either = Either(op.name(), inside, given, is_local);
+  op.Require(either.has_rank == inside.has_rank &&
+                 either.shape == Either(op.name(), inside, inside, is_local).shape,
+             "a value of shape {} cannot stand for one of {}", given.shape, inside.shape);
+}
+
 // The attribute "shape<i>" is what each trip has in common, and is absent for an unwritten array.
 Values EnterLoop(const OpContext& op) {
   const Values initial = Operands(op, 0, op.operand_count());
@@ -71,7 +80,9 @@ Values EnterLoop(const OpContext& op) {
     const std::string shape = fmt::format("shape{}", inside.size());
     like.has_rank = op.Has(shape);
     if (like.has_rank) like.shape = op.Get<Indices>(shape);
+    op.Require(like.has_rank || like.kind == Kind::kArray, "lacks the attribute {}", shape);
     inside.push_back(op.NewResult(like));
+    RequireFits(op, inside.back(), initial[inside.size() - 1], op.first_result());
   }
   op.Invoke(Routine::kMove, initial, {}, inside);
   inside.insert(inside.begin(), NewLabel(op));
@@ -85,15 +96,18 @@ Values WhileLoop(const OpContext& op) {
   if (stage == 1) return {Branch(op, 1)};
   const size_t count = op.operand_count() / 2 - 1;
   const Values inside = Operands(op, 2, count);
+  const Values next = Operands(op, 2 + count, count);
+  const auto is_local = [&](Index size) { return IsNewerThan(size, op.Integer("start")); };
   const Value start = op.AnyOperand(1);
   const std::vector<Binding> bindings = MoveBefore(op, start).bindings;
-  op.Invoke(Routine::kMove, Operands(op, 2 + count, count), {}, inside).bindings = bindings;
+  op.Invoke(Routine::kMove, next, {}, inside).bindings = bindings;
   Mark(op, Routine::kJump, start);
   Mark(op, Routine::kLabel, op.AnyOperand(0));
-  const auto is_local = [&](Index size) { return IsNewerThan(size, op.Integer("start")); };
   Values results;
-  for (const Value& value : inside)
-    results.push_back(op.NewResult(Either(op.name(), value, value, is_local)));
+  for (size_t i = 0; i < count; ++i) {
+    RequireFits(op, inside[i], next[i], op.Integer("start"));
+    results.push_back(op.NewResult(Either(op.name(), inside[i], inside[i], is_local)));
+  }
   op.Invoke(Routine::kMove, inside, {}, results);
   return results;
 }

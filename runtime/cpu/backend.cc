@@ -51,6 +51,11 @@ class Launch {
         plan_.temporary_offsets.empty() ? Allocation() : Allocate(plan_.ArenaBytes(sizes_));
     for (const Slot offset : plan_.temporary_offsets)
       buffers.push_back(arena.get() + sizes_[offset]);
+    std::vector<Allocation> apart;
+    for (const Slot bytes : plan_.guarded_bytes) {
+      void*& buffer = buffers[buffers.size() - plan_.guarded_bytes.size() + apart.size()];
+      buffer = apart.emplace_back(Allocate(std::max<int64_t>(sizes_[bytes], 0))).get();
+    }
     Timeline* timeline = Timeline::Current();
     for (const Plan::Kernel& kernel : plan_.kernels) {
       if (timeline) timeline->Begin();

@@ -10,9 +10,8 @@ namespace tenfuse::runtime::cuda {
 namespace {
 
 const Driver& Loaded() {
-  static const auto* const driver =
-      new Driver;  // Never destroyed: tensors may be freed during exit.
-  return *driver;
+  static const Driver driver;
+  return driver;
 }
 
 std::string Describe(int result) {

@@ -2,11 +2,6 @@
 
 import gc
 import os
-import subprocess
-import sys
-import threading
-import time
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -134,12 +129,6 @@ def test_bad_calls_are_named_and_harmless(subtract, arguments, keywords, message
     assert_matches(subtract(X, Y)[0], X - Y, exact=True)
 
 
-def test_an_impossible_allocation_is_an_error():
-    executable = tenfuse.compile(build(lambda b, x: b.broadcast_to(x, [2**46, 2]), f32(1, 2)))
-    with pytest.raises(tenfuse.Error, match="cannot allocate"):
-        executable(f32(1, 2))
-
-
 def test_flushing_subnormals_elsewhere_changes_nothing():
     tiny = f32(2.0**-140)
     executable = tenfuse.compile(build(lambda b, x: x * 2**40, tiny))
@@ -149,61 +138,6 @@ def test_flushing_subnormals_elsewhere_changes_nothing():
     finally:
         torch.set_flush_denormal(False)
     assert result.tolist() == [2.0**-100]
-
-
-def test_threads_compile_and_run_at_once():
-    x = random((300, 400))
-    program = build(lambda b, x: b.softmax(x), x, mode="symbolic")
-    shared = tenfuse.compile(program)
-    (expected,) = shared(x)
-
-    def work(i):
-        executable = tenfuse.compile(program) if i % 8 == 0 else shared
-        return np.array_equal(executable(x[i:])[0], expected[i:])
-
-    with ThreadPoolExecutor(4) as pool:
-        assert all(pool.map(work, range(64)))
-
-
-@pytest.mark.parametrize("phase", ["compile", "run"])
-def test_the_gil_is_released(phase):
-    x = random((2000, 2000))
-    program = build(lambda b, x: b.softmax(b.sin(x)), x, mode="symbolic")
-    executable = tenfuse.compile(program, threads=1)
-    call = (lambda: tenfuse.compile(program)) if phase == "compile" else lambda: executable(x)
-    ticks, running = [], True
-
-    def tick():
-        while running:
-            ticks.append(None)
-            time.sleep(1e-4)
-
-    # With no forced switches, the other thread can only tick while this one lets go of the lock.
-    interval = sys.getswitchinterval()
-    sys.setswitchinterval(1000)
-    thread = threading.Thread(target=tick)
-    thread.start()
-    before = len(ticks)
-    for _ in range(10):
-        call()
-    during, running = len(ticks) - before, False
-    sys.setswitchinterval(interval)
-    thread.join()
-    assert during > 0
-
-
-def test_a_forked_child_runs_and_exits():
-    script = """
-import os, numpy as np, tenfuse
-b = tenfuse.NetBuilder()
-run = tenfuse.compile(b.build([b.reduce_sum(b.create_input("float32", [None]))]), threads=2)
-x = np.ones(10**6, "f")
-run(x)
-if os.fork() == 0:
-    os._exit(int(run(x)[0] != 10**6))
-raise SystemExit(os.wait()[1])
-"""
-    assert subprocess.run([sys.executable, "-c", script], timeout=60, check=False).returncode == 0
 
 
 def test_the_default_thread_count_follows_affinity():

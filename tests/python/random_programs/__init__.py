@@ -1,0 +1,1 @@
+"""Random programs over every operator, compared across NumPy, the interpreter and each target."""
