@@ -37,6 +37,7 @@ if(TENFUSE_SANITIZE)
   add_compile_options(-O1 -gline-tables-only -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS
                       -fsanitize=${TENFUSE_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${TENFUSE_SANITIZE})
+  link_libraries(hwy)  # For its assertions.
 else()
   set(TENFUSE_NO_UNDEFINED LINKER:-z,defs)  # A sanitizer's own symbols are in the executable.
 endif()

@@ -99,8 +99,10 @@ Graph Decompose(const ProgramData& program) {
   for (const ValueId id : program.outputs) {
     const Value& value = values[id.number];
     graph.output_kinds.push_back(value.kind);
-    for (const Value& part : value.kind == Kind::kRows ? value.parts : Values{value})
+    for (const Value& part : value.kind == Kind::kRows ? value.parts : Values{value}) {
+      if (!part.buffer) Fail("an index or element cannot be used outside its compute body");
       graph.outputs.push_back({part.buffer, part.buffer->shape});
+    }
   }
   return graph;
 }

@@ -7,6 +7,9 @@
 namespace tenfuse::ir {
 namespace {
 
+// Passes recurse, at up to 600 bytes a level, and have to fit a stack of 8 MiB.
+constexpr int kMaxDepth = 10'000;
+
 std::vector<int> UsesOf(const Node& node) {
   std::vector<int> uses;
   if (node.op == Op::kVar) uses.push_back(static_cast<int>(node.value));

@@ -59,7 +59,6 @@ class Context {
   const std::vector<std::string>& messages() const { return messages_; }
 
   static constexpr int kFirstNewVar = 1 << 10;
-  static constexpr int kMaxDepth = 5000;  // Passes recurse, and have to fit a thread's stack.
 
  private:
   struct Hash {

@@ -1,3 +1,4 @@
+#include "lock.h"
 #include "reference.h"
 
 namespace tenfuse::python {
@@ -20,7 +21,7 @@ B::Variables BodyResults(const char* user, nb::handle results) {
 }
 
 nb::object CallWith(const nb::callable& function, B::Variables arguments) {
-  return function(*nb::cast(std::move(arguments)));
+  return CallBack(function, nb::tuple(nb::cast(std::move(arguments))));
 }
 
 Variable Compute(B& b, const Shape& shape, const nb::callable& body, B::Text name,
@@ -32,8 +33,8 @@ Variable Compute(B& b, const Shape& shape, const nb::callable& body, B::Text nam
 B::Variables Cond(B& b, const Variable& predicate, const nb::callable& if_true,
                   const nb::callable& if_false) {
   return b.Cond(
-      predicate, [&] { return BodyResults("cond", if_true()); },
-      [&] { return BodyResults("cond", if_false()); });
+      predicate, [&] { return BodyResults("cond", CallBack(if_true)); },
+      [&] { return BodyResults("cond", CallBack(if_false)); });
 }
 
 B::Variables WhileLoop(B& b, const nb::callable& condition, const nb::callable& body,

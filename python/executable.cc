@@ -142,7 +142,7 @@ Executable CompileProgram(const Program& program, const std::string& target,
   if (progress) {
     options.progress = [&](double share) {
       const Locked locked;
-      (*progress)(share);
+      CallBack(*progress, nb::make_tuple(share));
     };
   }
   ArrayViews views;

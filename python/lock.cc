@@ -6,9 +6,9 @@ namespace tenfuse::python {
 namespace {
 
 template <typename Function>
-auto UnlessExiting(const Function& take_lock) noexcept {
+auto UnlessExiting(const Function& function) noexcept {
   try {
-    return take_lock();
+    return function();
   } catch (...) {  // Only pthread_exit unwinds from there.
     while (true) pause();
   }
@@ -21,6 +21,12 @@ Unlocked::~Unlocked() {
 }
 
 Locked::Locked() : state_(UnlessExiting(PyGILState_Ensure)) {}
+
+nanobind::object CallBack(nanobind::handle function, const nanobind::tuple& arguments) {
+  PyObject* result = UnlessExiting([&] { return PyObject_CallObject(function.ptr(), arguments.ptr()); });
+  if (result == nullptr) throw nanobind::python_error();
+  return nanobind::steal(result);
+}
 
 void CheckSignals() {
   if (gettid() != getpid()) return;  // Handlers run on the main thread alone.

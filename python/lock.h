@@ -28,6 +28,9 @@ class Locked {
   PyGILState_STATE state_;
 };
 
+// Python code may give up the lock and ask for it again at any point.
+nanobind::object CallBack(nanobind::handle function, const nanobind::tuple& arguments = {});
+
 // Runs Python's signal handlers, and so raises KeyboardInterrupt after Ctrl-C.
 void CheckSignals();
 

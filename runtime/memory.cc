@@ -86,6 +86,11 @@ class BlockCache {
       Free(Remove(blocks_.begin()));
   }
 
+  void Clear() {
+    const std::scoped_lock lock(mutex_);
+    while (!blocks_.empty()) Free(Remove(blocks_.end() - 1));
+  }
+
  private:
   Block Remove(std::vector<Block>::iterator place) {
     const Block block = *place;
@@ -124,10 +129,13 @@ Allocation Allocate(int64_t bytes, bool recycles) {
   const int64_t capacity = (std::max<int64_t>(bytes, 1) + step - 1) & -step;
   const Block kept = recycles ? BlockCache::Instance().Take(capacity) : Block();
   if (kept.data) return {kept.data, {kept.capacity}};
-  char* data = capacity < kLeastMapped
-                   ? static_cast<char*>(std::aligned_alloc(kAlignment, capacity))
-                   : Map(capacity, bytes);
-  return {OrFail(data, bytes), {capacity, recycles}};
+  const auto fresh = [&] {
+    return capacity < kLeastMapped ? static_cast<char*>(std::aligned_alloc(kAlignment, capacity))
+                                   : Map(capacity, bytes);
+  };
+  if (char* data = fresh()) return {data, {capacity, recycles}};
+  BlockCache::Instance().Clear();
+  return {OrFail(fresh(), bytes), {capacity, recycles}};
 }
 
 Tensor NewConstant(DType dtype, const Tensor::Dims& shape) {

@@ -27,8 +27,9 @@ std::vector<Plan*> PlansOf(Runnable& runnable) {
 void LoadCode(Runnable& runnable, int threads) {
   for (Plan* plan : PlansOf(runnable)) {
     const auto* gpu = std::get_if<CudaCode>(&plan->code);
-    plan->backend =
-        gpu ? MakeCudaBackend(*gpu) : MakeCpuBackend(std::get<CpuCode>(plan->code), threads);
+    const auto* cpu = std::get_if<CpuCode>(&plan->code);
+    if (!gpu && !cpu) Fail("the compiled code is missing");
+    plan->backend = gpu ? MakeCudaBackend(*gpu) : MakeCpuBackend(*cpu, threads);
   }
   if (auto* flow = std::get_if<Flow>(&runnable)) {
     const auto* gpu = std::get_if<CudaCode>(&flow->routines);

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "runtime/guard_pages.h"
 #include "runtime/memory.h"
 #include "support/arithmetic.h"
 #include "support/text.h"
@@ -70,7 +71,7 @@ Tensor Tensor::View(DType dtype, const void* data, Dims shape, Dims strides) {
 
 Tensor Tensor::Empty(DType dtype, Dims shape) {
   Tensor tensor = View(dtype, static_cast<void*>(nullptr), std::move(shape));
-  if (tensor.bytes() <= SmallBlock::kBytes) {
+  if (tensor.bytes() <= SmallBlock::kBytes && !runtime::GuardsPages()) {
     auto block = std::make_shared_for_overwrite<SmallBlock>();
     tensor.data_ = &block->bytes[-reinterpret_cast<uintptr_t>(block.get()) % runtime::kAlignment];
     tensor.owner_ = std::move(block);

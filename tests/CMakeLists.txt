@@ -1,13 +1,16 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-add_library(tenfuse_readers OBJECT fuzz/readers.cc fuzz/entry.cc)
+add_library(tenfuse_readers OBJECT fuzz/readers.cc)
 target_include_directories(tenfuse_readers PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(tenfuse_readers PUBLIC tenfuse fmt::fmt)
 tenfuse_warnings(tenfuse_readers)
+add_library(tenfuse_fuzz_entry OBJECT fuzz/entry.cc)
+target_link_libraries(tenfuse_fuzz_entry PRIVATE tenfuse_protozero)
+tenfuse_warnings(tenfuse_fuzz_entry)
 if(TENFUSE_SANITIZE MATCHES fuzzer)
   add_executable(tenfuse_fuzzer)
-  target_link_libraries(tenfuse_fuzzer PRIVATE tenfuse_readers)
+  target_link_libraries(tenfuse_fuzzer PRIVATE tenfuse_fuzz_entry tenfuse_readers)
   target_link_options(tenfuse_fuzzer PRIVATE -fsanitize=fuzzer)
 endif()
 

@@ -98,7 +98,7 @@ class Candidate {
       if (data && node.Uses(var_)) widest = std::max(widest, ByteSize(node.dtype()));
     }
     int lanes = vector_bytes / (widest == 0 ? 4 : widest);
-    while (lanes >= 2 * var_.extent().range().max && lanes > 4) lanes /= 2;
+    while (lanes / 2 >= var_.extent().range().max && lanes > 4) lanes /= 2;
     return std::max(lanes, 4);
   }
 

@@ -39,6 +39,13 @@ Index IndexOperand(const OpContext& op, size_t operand, std::string_view role) {
   return ToIndex(Cast(element, DType::kInt64));
 }
 
+// What `index` gave.
+Index VarOperand(const OpContext& op, size_t operand) {
+  const Index var = IndexOperand(op, operand, "an index");
+  op.Require(var.Is(Op::kVar), "operand {} must be a loop's index, got {}", operand, var);
+  return var;
+}
+
 // A variable's range is a size. A reduction whose extent varies masks the rest off.
 Values NewIndex(const OpContext& op) {
   const Index extent = IndexOperand(op, 0, "an extent");
@@ -62,7 +69,7 @@ Values ReadElement(const OpContext& op) {
 // Operands: the index, its extent, and the term.
 Strategy ReduceOver(Op combine) {
   return [=](const OpContext& op) -> Values {
-    const Index var = IndexOperand(op, 0, "an index");
+    const Index var = VarOperand(op, 0);
     const Index extent = IndexOperand(op, 1, "an extent");
     const Expr given = Element(op, 2, "the body's result");
     op.RequireDomain(given.dtype(), Domain::kNumber);
@@ -85,7 +92,12 @@ Values Compute(const OpContext& op) {
   const auto& shape = op.Get<Indices>("shape");
   op.RequireSizes(shape);
   Indices vars;
-  for (size_t i = 0; i < shape.size(); ++i) vars.push_back(IndexOperand(op, i, "an index"));
+  for (const Index size : shape) {
+    const Index var = VarOperand(op, vars.size());
+    op.Require(var.extent() == Max(size, 0) && !std::ranges::contains(vars, var),
+               "each axis of shape {} needs an index of its own", shape);
+    vars.push_back(var);
+  }
   const Expr element = Element(op, shape.size(), "the body's result");
   for (const int id : element->uses) {
     op.Require(id < 0 || std::ranges::contains(vars, id, &Index::id),

@@ -73,8 +73,9 @@ void InterpretBriefly(const Program& program) {
   Interpret(program, inputs);
 }
 
-void Use(const Program& program) {
+void Use(const Program& program, std::string_view bytes) {
   program.ToString();
+  if (bytes.size() % 8 != 0) return;  // The rest takes far longer than reading.
   Lower(program.data(), {codegen::CpuWith("avx2"), true, 1});
   InterpretBriefly(program);
 }
@@ -113,7 +114,7 @@ Program ReadProgram(std::string_view reader, std::string_view bytes) {
 void Read(std::string_view reader, std::string_view bytes) {
   try {
     const bool has_code = reader == "export" || reader == "cache";
-    has_code ? ReadCode(reader, bytes) : Use(ReadProgram(reader, bytes));
+    has_code ? ReadCode(reader, bytes) : Use(ReadProgram(reader, bytes), bytes);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
   }
 }

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from onnx.backend.test.loader import load_model_tests
 from random_programs.generator import generate
+from record_fixtures import cases
+from samples import FIXTURES
 
 import tenfuse
 
@@ -36,6 +38,9 @@ def our_own(scratch):
         if seed < 100:
             tenfuse.compile(program).export(scratch / "exported")
             yield "export", sections(scratch / "exported")
+    for _, program, *_ in cases(FIXTURES / "programs-1.zip"):
+        program.save(scratch / "saved")
+        yield "program", sections(scratch / "saved")
     for entry in (scratch / "cache").glob("*/*"):
         yield "cache", sections(entry)
 

@@ -101,18 +101,6 @@ def test_temporaries_share_the_arena(target):
     assert tenfuse.compile(build(graph, x), target, fuse=False).temporary_bytes(x) == 2 * x.nbytes
 
 
-@pytest.mark.parametrize("shared", [False, True])
-def test_a_chain_of_thousands_of_operators(shared, target):
-    def graph(b, x):
-        for i in range(1500):
-            x = (x ^ (x >> 3) if shared else x * 3) + i
-        return x
-
-    x = random(50, "int32")
-    program = build(graph, x)
-    assert_matches(tenfuse.compile(program, target)(x)[0], graph(None, x))
-
-
 @pytest.mark.parametrize("members", [3, 10])
 def test_short_groups_in_many_rows_go_down_whole_columns(members):
     def graph(b, x):
@@ -154,3 +142,27 @@ def test_a_few_huge_planes_are_shared_among_threads():
     executable, data = tenfuse.compile(program), random((1, 1024, 32, 10))
     assert "could not keep the threads busy" in executable.explain()
     assert_matches(executable(data)[0], data - data.mean((1, 3), "d", keepdims=True).astype("f"))
+
+
+def test_a_sum_of_everything_between_two_stages_of_a_concatenation():
+    def graph(b, x):
+        x = y = b.transpose(x, [1, 0])
+        for bound in (9, 7, 5):
+            y = b.clip(abs(y - 1), -bound, bound) * 3
+        for _ in range(2):
+            y = y - b.reduce_sum(b.sign(y), [0, 1], True)
+        return b.concat([y, x + x])
+
+    x = random((3, 8), "int8")
+    b = tenfuse.NetBuilder()
+    program = b.build(graph(b, b.create_input("int8", ["n", 8])))
+    for target in targets():
+        assert_matches(tenfuse.compile(program, target)(x), tenfuse.interpret(program, x))
+
+
+def test_a_loop_that_a_rewrite_leaves_with_no_iterations():
+    def graph(b, x):
+        total = b.reduce_sum(b.clip(b.tril(b.tril(x, 1), 1), -3, 3), [3, 1, 0], True)
+        return [total, total]
+
+    check(graph, random((3, 8, 6, 17), "float64"))

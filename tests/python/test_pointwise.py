@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 from helpers import DTYPES, FLOATS, INTEGERS, NUMBERS, check, inf, nan, random
+from random_programs.pointwise import COMPARISONS
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 erf = np.vectorize(math.erf)
@@ -173,19 +174,7 @@ def test_closeness(equal_nan):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_exact_operators_of_two_inputs(dtype):
-    table = {
-        "add": np.add,
-        "multiply": np.multiply,
-        "equal": np.equal,
-        "not_equal": np.not_equal,
-        "less_than": np.less,
-        "less_equal": np.less_equal,
-        "greater_than": np.greater,
-        "greater_equal": np.greater_equal,
-        "logical_and": np.logical_and,
-        "logical_or": np.logical_or,
-        "logical_xor": np.logical_xor,
-    }
+    table = {"add": np.add, "multiply": np.multiply} | COMPARISONS
     if dtype in NUMBERS:
         table["subtract"] = np.subtract
     if dtype in FLOATS:

@@ -135,7 +135,7 @@ except KeyboardInterrupt:
         "softmax(x)",
         "softmax(x[:2])",
         "tenfuse.compile(program)",
-        "tenfuse.compile(program, progress=abs)",
+        "tenfuse.compile(program, progress=lambda share: time.sleep(0.01))",
         "counting()",
         "loop(np.int64(1))",
     ],

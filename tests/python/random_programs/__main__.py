@@ -11,6 +11,7 @@ import warnings
 
 import emulator
 import helpers
+from tqdm import tqdm
 
 from .comparison import check
 from .generator import generate
@@ -108,7 +109,8 @@ def main():
     batches = [range(i, min(i + BATCH, end)) for i in range(options.first, end, BATCH)]
     counts, failures = collections.Counter(), 0
     with forking.Pool(options.jobs) as pool:
-        for used, reports in pool.imap(run, batches):
+        results = pool.imap(run, batches)
+        for used, reports in tqdm(results, total=len(batches), unit_scale=BATCH, disable=None):
             counts += used
             failures += len(reports)
             for report in reports:

@@ -29,11 +29,11 @@ def wide(x):
 
 
 def narrow(x, dtype):
-    """ml_dtypes would round twice, on its way through float32."""
+    """NumPy and ml_dtypes may round to 16 bits twice, on their way through float32."""
     x = np.asarray(x)
-    if np.dtype(dtype).name == "bfloat16" and x.dtype.itemsize > 2:
-        x = x.astype(np.longdouble)
-        unit = np.ldexp(np.longdouble(1), np.maximum(np.frexp(x)[1], -125) - 8)
+    if np.dtype(dtype).name in ("float16", "bfloat16") and x.dtype.itemsize > 2:
+        x, info = x.astype(np.longdouble), ml_dtypes.finfo(dtype)
+        unit = np.ldexp(np.longdouble(1), np.maximum(np.frexp(x)[1] - 1, info.minexp) - info.nmant)
         x = (np.rint(x / unit) * unit).astype(np.float32)
     return np.asarray(x).astype(dtype)
 

@@ -106,7 +106,7 @@ def bits(g, x, a):
 def choose(g, x, a):
     if a.dtype == bool and g.chance():
         y = g.like(a.shape, g.dtype(), broadcasts=True)
-        g("select", x, *pair(g, y, g[y]))
+        g("select", x, y, g.like(a.shape, g[y].dtype, broadcasts=True))
         return
     condition = g(g.pick(*COMPARISONS), *pair(g, x, a)) if g.chance(0.9) else g("logical_not", x)
     g("select", condition, *pair(g, x, a))
