@@ -23,7 +23,8 @@ Unlocked::~Unlocked() {
 Locked::Locked() : state_(UnlessExiting(PyGILState_Ensure)) {}
 
 nanobind::object CallBack(nanobind::handle function, const nanobind::tuple& arguments) {
-  PyObject* result = UnlessExiting([&] { return PyObject_CallObject(function.ptr(), arguments.ptr()); });
+  PyObject* result =
+      UnlessExiting([&] { return PyObject_CallObject(function.ptr(), arguments.ptr()); });
   if (result == nullptr) throw nanobind::python_error();
   return nanobind::steal(result);
 }

@@ -23,6 +23,7 @@ using ir::Stmt;
 
 constexpr int kMaxInterleave = 4;
 constexpr int64_t kMaxGroup = 8;
+constexpr int kOnePassFactor = 4;  // Rows that are read once need not stay in the cache.
 constexpr int kCostlyEnd = 12;
 constexpr int64_t kCachedElements = 1 << 18;
 
@@ -266,7 +267,8 @@ class LoopScheduler {
         !last.empty() && TotalCost(Expressions(Block(last.begin() + 1, last.end()))) >= kCostlyEnd;
     const Index group =
         (passes > 1 || has_costly_end) && length.IsSize()
-            ? Clamp(knobs_.group_elements * (passes > 1 ? 1 : 4) / length, 1, kMaxGroup)
+            ? Clamp(knobs_.group_elements * (passes > 1 ? 1 : kOnePassFactor) / length, 1,
+                    kMaxGroup)
             : 1;
     Index elements = rows.extent() * length;
     for (const Stmt& outer : nested.loops) elements = elements * outer.extent();
