@@ -119,6 +119,7 @@ LONG = {
 def test_ctrl_c_stops_long_work_and_leaves_the_process_usable(work):
     # No line of Python runs between the work's end and its result's being kept.
     stopped = run(f"""{work}
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts without it.
 finished = []
 threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
 try:
