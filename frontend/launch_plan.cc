@@ -105,7 +105,7 @@ class StepMaker {
   runtime::Plan::Step Make(const hlir::Step& step, size_t number) {
     const codegen::Function& function = lowered_.functions[number];
     runtime::Plan::Step call{.function = number};
-    for (const Buffer* buffer : function.buffers) call.buffers.push_back(numbers_.at(buffer));
+    for (const Buffer* buffer : function.buffers) call.buffers.push_back(NumberOf(buffer));
     call.sizes = slots_(function.sizes);
     call.tasks = slots_(step.tasks.extent());
     call.cycles = slots_(step.cycles);
@@ -123,6 +123,12 @@ class StepMaker {
   }
 
  private:
+  // No kernel makes an empty tensor. A read of it has a guard that never holds, so any will do.
+  int NumberOf(const Buffer* buffer) const {
+    const bool is_absent = !numbers_.contains(buffer) && ir::Product(buffer->shape) == 0;
+    return is_absent ? 0 : numbers_.at(buffer);
+  }
+
   const Lowered& lowered_;
   codegen::SizeSlots& slots_;
   std::unordered_map<const Buffer*, int> numbers_;

@@ -268,3 +268,11 @@ def test_constants_are_told_apart_by_their_bits():
     check_rows(graph, f32(2), expect=expected)
     for i, each in enumerate(expected):
         check(lambda b, x, i=i: graph(b, x)[i], f32(2), expect=each, exact=True)
+
+
+def test_padding_around_an_empty_slice_of_a_sum():
+    def graph(b, x):
+        nothing = b.slice(b.reduce_sum(x, [1, 0], True), [0], [-2], [-9], [], [-2])
+        return b.pad(nothing, [2, 5, 1, 5], "constant", 3)
+
+    check(graph, np.ones((24, 4), np.float16), expect=np.full((7, 7), 3, np.float16))

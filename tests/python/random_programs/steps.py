@@ -109,7 +109,15 @@ def choose(g, x, a):
         g("select", x, y, g.like(a.shape, g[y].dtype, broadcasts=True))
         return
     condition = g(g.pick(*COMPARISONS), *pair(g, x, a)) if g.chance(0.9) else g("logical_not", x)
-    g("select", condition, *pair(g, x, a))
+    operands = pair(g, x, a)
+    shapes = [g[each].shape for each in (condition, *operands) if isinstance(each, str)]
+    require(
+        all(
+            len(set(sizes) - {1}) <= 1
+            for sizes in zip(*(s[::-1] + (1,) * 6 for s in shapes), strict=False)
+        )
+    )
+    g("select", condition, *operands)
 
 
 @step(5)
